@@ -1,0 +1,1 @@
+"""Split a song into drums and background."""

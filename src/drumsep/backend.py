@@ -1,0 +1,129 @@
+"""Array libraries and devices: the few operations that the array API standard lacks.
+
+Model code takes its library from its inputs (`xp = namespace(x)`), so it runs unchanged on NumPy
+arrays and on PyTorch tensors.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.fft
+from threadpoolctl import threadpool_limits
+
+from drumsep.errors import DrumsepError
+
+Array: TypeAlias = Any
+"""A NumPy array or a PyTorch tensor."""
+
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def thread_count() -> int:
+    """How many threads the calling code may keep busy."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return _threads.get() or cores or 1
+
+
+@contextmanager
+def limit_threads(count: int) -> Iterator[None]:
+    """Hold BLAS, the FFTs and drumsep's own pools to `count` threads."""
+    token = _threads.set(count)
+    try:
+        with threadpool_limits(count):
+            yield
+    finally:
+        _threads.reset(token)
+
+
+def namespace(array: Array) -> Any:
+    """The array API namespace that `array` belongs to."""
+    if isinstance(array, np.ndarray | np.generic):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def check_device(device: str) -> None:
+    """Raise unless `device` ("cpu" or "cuda") can be used."""
+    if device == "cpu":
+        return
+    try:
+        import array_api_compat  # noqa: F401
+        import torch
+    except ImportError:
+        raise DrumsepError(
+            '--device cuda needs PyTorch: install drumsep with its extra (pip install ".[cuda]" in a clone), '
+            "or use --device cpu."
+        ) from None
+    if not torch.cuda.is_available():
+        raise DrumsepError("--device cuda: PyTorch finds no CUDA GPU on this machine. Use --device cpu.")
+
+
+def to_device(array: np.ndarray, device: str) -> Array:
+    """`array` as NumPy for "cpu", otherwise as a tensor on that PyTorch device."""
+    if device == "cpu":
+        return array
+    import torch
+
+    return torch.tensor(np.ascontiguousarray(array), device=device)
+
+
+def like(array: np.ndarray, other: Array) -> Array:
+    """The NumPy `array` in the library and on the device of `other`, with its own dtype."""
+    if isinstance(other, np.ndarray):
+        return array
+    return namespace(other).asarray(np.array(array, order="C"), device=other.device)
+
+
+def to_numpy(array: Array) -> np.ndarray:
+    return np.asarray(array if isinstance(array, np.ndarray | np.generic) else array.resolve_conj().cpu())
+
+
+def rfft(signal: Array, size: int | None = None) -> Array:
+    """Unscaled real FFT along the last axis."""
+    if isinstance(signal, np.ndarray):
+        return scipy.fft.rfft(signal, size, workers=thread_count())
+    return namespace(signal).fft.rfft(signal, n=size)
+
+
+def irfft(spectrum: Array, size: int) -> Array:
+    """The inverse of `rfft`."""
+    if isinstance(spectrum, np.ndarray):
+        return scipy.fft.irfft(spectrum, size, workers=thread_count())
+    return namespace(spectrum).fft.irfft(spectrum, n=size)
+
+
+def pad(array: Array, before: int, after: int, axis: int = -1) -> Array:
+    """`array` with zeros at both ends of one axis."""
+    shape = list(array.shape)
+    shape[axis] += before + after
+    padded = namespace(array).zeros(tuple(shape), dtype=array.dtype, device=array.device)
+    padded[_span(array, axis, before, before + array.shape[axis])] = array
+    return padded
+
+
+def windows(signal: Array, size: int, hop: int) -> Array:
+    """A view (..., windows, size) of every `hop`-th stretch of the last axis."""
+    if isinstance(signal, np.ndarray):
+        return np.lib.stride_tricks.sliding_window_view(signal, size, axis=-1)[..., ::hop, :]
+    return signal.unfold(-1, size, hop)
+
+
+def moving_average(array: Array, width: int, axis: int) -> Array:
+    """Centred mean over an odd `width`, with zeros beyond the ends, which makes it its own adjoint."""
+    total = namespace(array).asarray(array, copy=True)
+    for shift in range(1, width // 2 + 1):
+        early, late = _span(array, axis, None, -shift), _span(array, axis, shift, None)
+        total[early] += array[late]
+        total[late] += array[early]
+    total *= 1 / width
+    return total
+
+
+def _span(array: Array, axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
+    return (slice(None),) * (axis % array.ndim) + (slice(start, stop),)

@@ -1,0 +1,1 @@
+"""Pieces, hits, kits, and the models that separate them."""

@@ -1,0 +1,1 @@
+"""Factorisations, their divergences and their solvers."""

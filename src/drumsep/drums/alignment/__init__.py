@@ -1,0 +1,1 @@
+"""Alignment of a written drum part with a recording."""

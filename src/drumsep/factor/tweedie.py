@@ -1,0 +1,103 @@
+"""Tweedie divergences, their gradients and the estimate of their dispersion.
+
+A Tweedie variable of mean y, power p and dispersion φ has variance φ·y^p: Gaussian for p = 0, scaled
+Poisson for 1 (Kullback-Leibler), Gamma for 2 (Itakura-Saito) and inverse Gaussian for 3.
+Predictions y must be positive. Data x must be non-negative, and positive for p ≥ 2.
+"""
+
+import math
+from collections.abc import Iterable
+
+from scipy.special import digamma
+
+from drumsep.backend import Array, namespace
+
+MIN_DISPERSION = 1e-12
+
+
+def divergence(x: Array, y: Array, power: float, mask: Array | None = None) -> float:
+    """Σ d(x, y) over the entries where `mask` is non-zero, summed in float64. Masked x may be NaN.
+
+    p = 0: (x−y)²/2;  p = 1: x·ln(x/y) − x + y;  p = 2: x/y − ln(x/y) − 1;  p = 3: (x−y)²/(2xy²);
+    in general, x^(2−p)/((1−p)(2−p)) − x·y^(1−p)/(1−p) + y^(2−p)/(2−p).
+    """
+    xp = namespace(y)
+    if mask is not None:
+        x = xp.where(mask != 0, x, y)
+    if power == 0:
+        terms = (x - y) ** 2 / 2
+    elif power == 1:
+        terms = x * xp.log(x / y + xp.finfo(y.dtype).tiny) + (y - x)
+    elif power == 2:
+        ratio = x / y
+        terms = (ratio - 1) - xp.log(ratio)
+    elif power == 3:
+        terms = (x / y - 1) ** 2 / (2 * x)
+    else:
+        ratio, rest = x / y, 2 - power
+        terms = y**rest * (ratio**rest - 1 - rest * (ratio - 1)) / ((1 - power) * rest)
+    return max(float(xp.sum(terms, dtype=xp.float64)), 0.0)
+
+
+def gradient_parts(x: Array, y: Array, power: float) -> tuple[Array, Array | None]:
+    """Q = x·y^−p and P = y^(1−p), whose difference P − Q is the gradient of d(x, y) in y.
+
+    For p = 1, P is all ones and comes back as None: contracting it is a plain sum of the other
+    factors, which saves a matrix product. For p = 0, Q and P are x and y themselves, not copies.
+    """
+    if power == 0:
+        return x, y
+    if power == 1:
+        return x / y, None
+    inverse = 1 / y
+    negative = x * inverse
+    positive = inverse if power == 2 else inverse * inverse if power == 3 else y ** (1 - power)
+    negative *= positive
+    return negative, positive
+
+
+def safe_exponent(powers: Iterable[float]) -> float:
+    """The γ for which a multiplicative step cannot raise a sum of divergences with these powers.
+
+    γ = 1 / (max(0, 1 − p_min) + max(0, p_max)), from majorising every term with the widest exponents.
+    """
+    powers = list(powers)
+    return 1 / (max(0.0, 1 - min(powers)) + max(0.0, max(powers)))
+
+
+def estimate_dispersion(divergence: float, count: float, power: float, a: float = -1, b: float = 0) -> float:
+    """The posterior mode of φ, given the summed divergence d of N = `count` observed entries.
+
+    The prior is inverse-Gamma, ∝ φ^(−a−1)·exp(−b/φ); the defaults mean none. For p = 2, φ solves
+    N·(−ln φ − ψ(1/φ)) + (a+1)·φ = d + b. Otherwise φ = (d + b)/(N/2 + a + 1), which is exact for
+    p = 0 and 3 and the saddle-point approximation elsewhere. With no data and no prior, φ is 1.
+    """
+    if count / 2 + a + 1 <= 0:
+        return 1.0
+    total = divergence + b
+    low, high = total / (count + a + 1), total / (count / 2 + a + 1)
+    if power == 2 and high > 1e-6:  # Below that the closed form is right, and the equation cancels badly.
+        while high - low > 1e-13 * high:
+            middle = (low + high) / 2
+            if count * (-math.log(middle) - digamma(1 / middle)) + (a + 1) * middle < total:
+                low = middle
+            else:
+                high = middle
+    return max(high, MIN_DISPERSION)
+
+
+def penalised_loss(
+    divergence: float, count: float, power: float, dispersion: float, a: float = -1, b: float = 0
+) -> float:
+    """(d + b)/φ + (a+1)·ln φ + N·g(φ): the negative log-posterior that `estimate_dispersion` minimises.
+
+    g = ½·ln φ, or lnΓ(1/φ) + (1 + ln φ)/φ for p = 2.
+    """
+    log = math.log(dispersion)
+    if power != 2:
+        normaliser = log / 2
+    elif dispersion > 1e-3:
+        normaliser = math.lgamma(1 / dispersion) + (1 + log) / dispersion
+    else:  # Stirling's series, where the two terms above would cancel.
+        normaliser = (log + math.log(2 * math.pi)) / 2 + dispersion / 12 - dispersion**3 / 360
+    return (divergence + b) / dispersion + (a + 1) * log + count * normaliser

@@ -1,0 +1,36 @@
+"""The largest inputs that drumsep accepts, each well above what music needs."""
+
+from drumsep.errors import DrumsepError
+
+MAX_DURATION_S = 24 * 3600
+MIN_RATE_HZ = 1_000
+MAX_RATE_HZ = 768_000
+MAX_CHANNELS = 64
+
+MAX_SCORE_BYTES = 8 * 2**20
+MAX_NOTES = 500_000
+"""Of all instruments in one score, and so also the most hits."""
+MAX_BEATS = 1_000_000
+
+MAX_KIT_FILES = 50_000
+MAX_KIT_DEPTH = 16
+MAX_DESCRIPTION_BYTES = 8 * 2**20
+"""Of a Hydrogen, SFZ or mapping file, with everything that it includes."""
+MAX_SAMPLE_S = 20
+"""Only this much of a kit's sample is read."""
+
+
+def check_audio(name: object, sample_rate: float, channels: int, duration_s: float) -> None:
+    """Refuse a recording that is past a limit."""
+    if not MIN_RATE_HZ <= sample_rate <= MAX_RATE_HZ:
+        raise DrumsepError(
+            f"{name} has a sample rate of {sample_rate:,} Hz; the limits are {MIN_RATE_HZ:,} and "
+            f"{MAX_RATE_HZ:,} Hz. Resample it."
+        )
+    if not 1 <= channels <= MAX_CHANNELS:
+        raise DrumsepError(f"{name} has {channels} channels; the limit is {MAX_CHANNELS}. Mix it down.")
+    if duration_s > MAX_DURATION_S:
+        raise DrumsepError(
+            f"{name} lasts {duration_s / 3600:,.1f} hours; the limit is {MAX_DURATION_S // 3600}. "
+            "Choose a part with --start and --stop."
+        )

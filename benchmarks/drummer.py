@@ -2,9 +2,11 @@
 
 import xml.etree.ElementTree as ElementTree
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
+import soundfile
 
 from benchmarks.effects import equalised, fitted, panned, pitched
 from benchmarks.songs import RATE, read_audio
@@ -64,6 +66,20 @@ def hydrogen_sounds(folder: Path, names: Mapping[Piece, str]) -> Sounds:
     return sounds
 
 
+def write_sample(sound: np.ndarray, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, 0.9 / np.abs(sound).max() * sound.T, RATE, "PCM_16")
+
+
+def retuned(sounds: Sounds, rng: np.random.Generator) -> Sounds:
+    """Another kit: each piece up to three semitones away, and strongly equalised."""
+    other = {}
+    for piece, layers in sounds.items():
+        semitones, seed = rng.uniform(-3, 3), rng.integers(2**32)
+        other[piece] = [equalised(pitched(one, semitones), 8, np.random.default_rng(seed)) for one in layers]
+    return other
+
+
 def playable(hits: Hits, sounds: Sounds) -> Hits:
     """`hits` moved to the pieces that the kit has, on their usual notes."""
     notes = []
@@ -108,6 +124,10 @@ def perform(
         span = stems[piece.stem][:, round(time_s * RATE) :][:, : sound.shape[1]]
         span += sound[:, : span.shape[1]]
     return stems
+
+
+def summed(stems: Mapping[str, np.ndarray]) -> np.ndarray:
+    return reduce(np.add, stems.values())
 
 
 def _stroke(layers: Sequence[np.ndarray], force: float, metal: bool, rng: np.random.Generator) -> np.ndarray:

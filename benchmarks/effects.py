@@ -78,7 +78,7 @@ def reverberant(sound: np.ndarray, decay_s: float, wet_db: float, rng: np.random
 
 
 def mastering_gain(mix: np.ndarray, rate: int) -> np.ndarray:
-    """The gain curve of a 4:1 compressor with a 20 ms hold and 10 ms of smoothing, active 60 % of the time."""
+    """The gain of a 4:1 compressor with a 20 ms hold and 10 ms of smoothing, active 60 % of the time."""
     peaks = ndimage.maximum_filter1d(np.abs(mix).max(axis=0), round(0.02 * rate))
     envelope = ndimage.uniform_filter1d(peaks, round(0.01 * rate))
     threshold = np.quantile(envelope[envelope > envelope.max() / 10_000], 0.4)

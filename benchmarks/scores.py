@@ -1,8 +1,9 @@
-"""Signal-to-distortion ratios, and the reference methods that drumsep is shown beside."""
+"""The cymbals' score, and the reference methods that drumsep is shown beside."""
 
 import numpy as np
 from scipy import fft
 
+from drumsep.metrics import sdr
 from drumsep.tf.stft import Stft
 from drumsep.tf.wiener import wiener_masks
 
@@ -10,26 +11,11 @@ HIGH_HZ = 4000
 _STFT = Stft(2048, 512, "hann")
 
 
-def ratio_db(energy: float, reference: float) -> float:
-    """Limited to ±120 dB, so that silence has a finite score."""
-    floor = 1e-12 * max(energy, reference) + 1e-30
-    return float(10 * np.log10((energy + floor) / (reference + floor)))
-
-
-def energy(values: np.ndarray) -> float:
-    return float(np.sum(np.abs(values) ** 2, dtype=np.float64))
-
-
-def sdr_db(truth: np.ndarray, estimate: np.ndarray) -> float:
-    """Over all samples and channels, with no scaling or filtering allowed."""
-    return ratio_db(energy(truth), energy(truth - estimate))
-
-
-def high_sdr_db(truth: np.ndarray, estimate: np.ndarray, rate: int) -> float:
-    """The same above 4 kHz, where the cymbals are."""
+def high_sdr(truth: np.ndarray, estimate: np.ndarray, rate: int) -> float:
+    """The SDR above 4 kHz, where the cymbals are."""
     size = fft.next_fast_len(truth.shape[1], real=True)
     high = fft.rfftfreq(size, 1 / rate) >= HIGH_HZ
-    return sdr_db(fft.rfft(truth, size)[:, high], fft.rfft(estimate, size)[:, high])
+    return sdr(fft.rfft(truth, size)[:, high], fft.rfft(estimate, size)[:, high])
 
 
 def ideal_share(sound: np.ndarray, drums: np.ndarray, background: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks import effects
 from benchmarks.band import arrangement, singer
-from benchmarks.drummer import balanced, hydrogen_sounds, perform, playable
+from benchmarks.drummer import Sounds, balanced, hydrogen_sounds, perform, playable, summed
 from benchmarks.scores import ideal_share
 from benchmarks.songs import RATE, Song, generator, read_hits, read_song, roughened, write_song
 from drumsep.drums.pieces import Piece
@@ -25,10 +25,12 @@ SECONDS = 20.0
 SOUNDFONT = Path("/usr/share/sounds/sf2/FluidR3_GM.sf2")
 HYDROGEN_KITS = Path("/usr/share/hydrogen/data/drumkits")
 
-_PIECES = [Piece(name) for name in "kick snare stick tom_low tom_mid tom_high".split()]
-_PIECES += [Piece(name) for name in "hihat_closed hihat_pedal hihat_open crash ride ride_bell".split()]
+_PIECES = (
+    *(Piece.KICK, Piece.SNARE, Piece.STICK, Piece.TOM_LOW, Piece.TOM_MID, Piece.TOM_HIGH),
+    *(Piece.HIHAT_CLOSED, Piece.HIHAT_PEDAL, Piece.HIHAT_OPEN, Piece.CRASH, Piece.RIDE, Piece.RIDE_BELL),
+)
 _MILLO = "Kick,Snare Rock,Stick,Tom Low,Tom Mid,Tom Hi,Closed HH,Pedal HH,Open HH,Crash,Ride Jazz,"
-_KITS = {
+KITS = {
     "forzee": (
         "ForzeeStereo",
         "Kick,Snare (,Rim Click,Tom Low,Tom Mid,Tom High,Hi-Hat Closed,Hi-Hat Pedal,Hi-Hat Open,Crash (,"
@@ -87,7 +89,7 @@ class Recipe:
 
     @property
     def name(self) -> str:
-        kind = "machine" if self.drums in _MACHINES else "acoustic" if self.drums in _KITS else "real"
+        kind = "machine" if self.drums in _MACHINES else "acoustic" if self.drums in KITS else "real"
         words = [kind, self.drums, self.part, "over", self.band, *self.extras.split()]
         return "-".join(filter(None, words)) + "-quiet" * (self.level_db < -10)
 
@@ -125,17 +127,23 @@ SETS = {
 
 
 def available(data: Path, soundfont: Path = SOUNDFONT, kits: Path = HYDROGEN_KITS) -> bool:
-    folders = [data / "midi/ekit", data / "midi/songs", *(kits / folder for folder, _ in _KITS.values())]
+    folders = [data / "midi/ekit", data / "midi/songs", *(kits / folder for folder, _ in KITS.values())]
     return bool(shutil.which("fluidsynth")) and soundfont.is_file() and all(map(Path.is_dir, folders))
 
 
-def build(data: Path, out: Path, soundfont: Path = SOUNDFONT, kits: Path = HYDROGEN_KITS) -> None:
-    for name, recipes in SETS.items():
-        for recipe in recipes:
-            rng = generator(recipe.name)
-            band = _band(recipe, data, soundfont, rng)
-            song = _with_drums(recipe, band, data, kits, rng)
-            write_song(_produced(song, recipe, rng), out / name)
+def build_set(
+    name: str, data: Path, out: Path, soundfont: Path = SOUNDFONT, kits: Path = HYDROGEN_KITS
+) -> None:
+    for recipe in SETS[name]:
+        rng = generator(recipe.name)
+        song = _with_drums(recipe, _band(recipe, data, soundfont, rng), data, kits, rng)
+        write_song(_produced(song, recipe, rng), out)
+
+
+def kit_sounds(kit: str, kits: Path = HYDROGEN_KITS) -> Sounds:
+    folder, names = KITS[kit]
+    instruments = {piece: name for piece, name in zip(_PIECES, names.split(","), strict=True) if name}
+    return hydrogen_sounds(kits / folder, instruments)
 
 
 def _band(recipe: Recipe, data: Path, soundfont: Path, rng: np.random.Generator) -> np.ndarray:
@@ -150,7 +158,7 @@ def _arrangement_file(recipe: Recipe, data: Path) -> Path:
 
 
 def _with_drums(recipe: Recipe, band: np.ndarray, data: Path, kits: Path, rng: np.random.Generator) -> Song:
-    if recipe.drums not in _KITS:
+    if recipe.drums not in KITS:
         real = read_song(data / "songs" / recipe.drums).head(SECONDS)
         drums = effects.fitted(effects.panned(real.drums, 0), band.shape[1])
         return Song(recipe.name, drums, band, real.exact, real.rough)
@@ -161,16 +169,14 @@ def _with_drums(recipe: Recipe, band: np.ndarray, data: Path, kits: Path, rng: n
         pattern, bpm, steps = _PERFORMANCES[recipe.part]
         file, step_s = next((data / "midi/ekit").glob(pattern)), 60 / bpm / steps
         start_s = step_s * (round(recipe.start_s / step_s) - 1)
-    folder, names = _KITS[recipe.drums]
-    instruments = {piece: name for piece, name in zip(_PIECES, names.split(","), strict=True) if name}
-    sounds = balanced(hydrogen_sounds(kits / folder, instruments), stereo=True)
+    sounds = balanced(kit_sounds(recipe.drums, kits), stereo=True)
     written = playable(read_hits(file).shifted(-start_s).between(0, SECONDS), sounds)
     hits, human = written, None if recipe.drums in _MACHINES else rng
     if human and recipe.part == "own":
         loose_s = (written.time_s + rng.normal(0, 0.007, len(written))).clip(0)
         velocity = (written.velocity * rng.uniform(0.75, 1, len(written))).clip(1)
         hits = written.of(loose_s, written.note, velocity)
-    drums = np.sum(list(perform(hits, sounds, band.shape[1], human).values()), axis=0)
+    drums = summed(perform(hits, sounds, band.shape[1], human))
     return Song(recipe.name, drums, band, hits, roughened(written, step_s, rng))
 
 
@@ -206,7 +212,8 @@ def main() -> None:
     args = parser.parse_args()
     if not available(args.data, args.soundfont, args.kits):
         parser.error("FluidSynth, the soundfont, Hydrogen's kits or the data's MIDI files are missing")
-    build(args.data, args.out, args.soundfont, args.kits)
+    for name in SETS:
+        build_set(name, args.data, args.out / name, args.soundfont, args.kits)
 
 
 if __name__ == "__main__":

@@ -11,20 +11,19 @@ fit = gctf(
 fit.predict("song"), fit.factors["W"], fit.dispersions["song"][-1]
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from drumsep.backend import Array, like, limit_threads, namespace, thread_count
+from drumsep.backend import Array, like, namespace
 from drumsep.factor.gctf_model import Factor, Observation, index_sizes, observed_entries
 from drumsep.factor.gctf_product import Product
-from drumsep.factor.gctf_term import Mapper, Term
+from drumsep.factor.gctf_term import Term
 from drumsep.factor.solvers import multiplicative_step
 from drumsep.factor.tweedie import estimate_dispersion, penalised_loss, safe_exponent
 from drumsep.progress import Progress, quiet
+from drumsep.threads import Mapper, thread_map
 
 __all__ = ["Factor", "Factorisation", "Observation", "gctf"]
 
@@ -84,7 +83,7 @@ def gctf(
     state = _State(factors, observations, sizes or {}, seed)
     monitor = monitor or tolerance > 0 or any(seen.learn for seen in observations.values())
     converged = False
-    with _mapper(list(state.terms.values())) as mapper:
+    with thread_map(max(len(term.tiles) for term in state.terms.values())) as mapper:
         for sweep in range(sweeps if state.free else 0):
             # The first update's pass over the data also measures the sweep before it.
             sums = state.sums(state.free[0], mapper, measure=monitor)
@@ -212,14 +211,3 @@ class _State:
         return (
             tolerance > 0 and len(self.loss) > 1 and abs(self.loss[-2] - self.loss[-1]) <= tolerance * misfit
         )
-
-
-@contextmanager
-def _mapper(terms: Sequence[Term]) -> Iterator[Mapper]:
-    """Where there are tiles to share out, threads take one each and BLAS keeps to a single thread."""
-    threads = min(thread_count(), max(len(term.tiles) for term in terms))
-    if threads == 1:
-        yield map
-        return
-    with limit_threads(1), ThreadPoolExecutor(threads) as pool:
-        yield pool.map

@@ -5,7 +5,7 @@ work stays in the processor's cache and runs on every core.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,12 +14,10 @@ import numpy as np
 from drumsep.backend import Array, namespace
 from drumsep.factor.gctf_product import Product, contract
 from drumsep.factor.tweedie import divergence, gradient_parts
+from drumsep.threads import Mapper
 
-TILE_ENTRIES = 2**17
-"""Half a megabyte of float32. Smaller tiles spend their time on packing; larger ones leave the cache."""
-
-Mapper = Callable[[Callable, Iterable], Iterable]
-"""`map`, or a thread pool's."""
+TILE_ENTRIES = 2**18
+"""A megabyte of float32. Smaller tiles spend their time on packing; larger ones leave the cache."""
 
 
 class _Tile(NamedTuple):
@@ -134,6 +132,6 @@ def _tiling(matrices: Array) -> list[tuple[slice, slice]]:
     return [(down, across) for down in _spans(rows, height) for across in _spans(columns, area // height)]
 
 
-def _spans(length: int, longest: int) -> list[slice]:
-    count = -(-length // longest)
+def _spans(length: int, typical: int) -> list[slice]:
+    count = max(round(length / typical), 1)
     return [slice(*ends) for ends in pairwise(length * part // count for part in range(count + 1))]

@@ -85,7 +85,9 @@ def nmf(
     return result if fixed else result.normalised()
 
 
-def sage(data: np.ndarray, start: int | Nmf, *, sweeps: int = 100, seed: int = 0) -> Nmf:
+def sage(
+    data: np.ndarray, start: int | Nmf, *, sweeps: int = 100, seed: int = 0, progress: Progress = quiet
+) -> Nmf:
     """IS-NMF of a complete power spectrogram V by SAGE, which takes one component at a time.
 
     With v = h·w, U = Σv and G = v/U, the component's posterior power is P = G²·V + (1 − G)·v. Then
@@ -93,14 +95,12 @@ def sage(data: np.ndarray, start: int | Nmf, *, sweeps: int = 100, seed: int = 0
     """
     data = _floored(np.asarray(data, float), None)
     first = nmf(data, start, sweeps=0, seed=seed)
-    if not data.any():
-        return Nmf(0 * first.activations, first.templates, first.loss)
     activations, templates = first.activations, first.templates
     if not (activations.all() and templates.all()):
         raise ValueError("SAGE must start from positive factors")
     loss = list(first.loss)
     model = first.model
-    for _ in range(sweeps):
+    for sweep in range(sweeps):
         for activation, template in zip(activations.T, templates, strict=True):
             variance = np.outer(activation, template)
             others = np.maximum(model - variance, 0)
@@ -112,6 +112,7 @@ def sage(data: np.ndarray, start: int | Nmf, *, sweeps: int = 100, seed: int = 0
             model = others + np.outer(activation, template)
         model = activations @ templates  # Afresh, since the subtractions above lose the quiet bins.
         loss.append(divergence(data, model, 2))
+        progress("fitting", (sweep + 1) / sweeps)
     return Nmf(activations, templates, np.array(loss)).normalised()
 
 
@@ -121,5 +122,5 @@ def _floored(data: Array, mask: Array | None) -> Array:
     if not xp.isdtype(data.dtype, "real floating"):
         return data if xp.isdtype(data.dtype, "complex floating") else _floored(data * 1.0, mask)
     observed = data if mask is None else xp.where(mask != 0, data, xp.zeros_like(data))
-    floor = VARIANCE_FLOOR * xp.max(observed)
+    floor = VARIANCE_FLOOR * (float(xp.max(observed)) or 1e-8)  # Silence too gets a model, a very quiet one.
     return xp.where((data >= 0) & (data < floor), floor, data)

@@ -48,6 +48,8 @@ class Decoder:
         if not self.sample_rate or not self.channels:
             raise _undecodable(path)
         check_audio(path, self.sample_rate, self.channels, 0)
+        self.position = 0
+        """Samples decoded so far."""
         self.codec = stream.codec_context.codec.canonical_name
         self.stated_s = (container.duration or 0) / av.time_base
         """The header's duration, which may be absent (0) or an estimate."""
@@ -56,19 +58,26 @@ class Decoder:
             found |= {key.lower(): text for key, text in stream.metadata.items()}
         self.tags = {key: found[key] for key in TAGS if found.get(key)}
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        """Float32 blocks shaped (samples, channels), as they are stored."""
-        position = 0
+    def blocks(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        """Samples [start, stop) as float32 blocks shaped (samples, channels), as they are stored.
+
+        Decoding from the top is exact to the sample in every format, and seeking is not.
+        """
         for frame in self._float_frames():
             block = np.frombuffer(frame.planes[0], np.float32, frame.samples * self.channels)
+            skipped = max(start - self.position, 0)
+            block = block.reshape(-1, self.channels)[skipped : stop - self.position]
             if not np.isfinite(block).all():
-                bad = position + np.isfinite(block).argmin() // self.channels
+                bad = self.position + skipped + np.isfinite(block).argmin() // self.channels
                 raise DrumsepError(
                     f"{self.path} has samples that are not finite (NaN or infinity), the first at "
                     f"{bad / self.sample_rate:.2f} s. Export it again."
                 )
-            position += frame.samples
-            yield block.reshape(-1, self.channels)
+            self.position += frame.samples
+            if len(block):
+                yield block
+            if self.position >= stop:
+                return
 
     def _float_frames(self) -> Iterator[av.AudioFrame]:
         """Frames at the stated rate and layout, which joined MP3s and broadcasts change on the way."""
@@ -80,7 +89,9 @@ class Decoder:
                     yield from converter.resample(None)
                 same = frame.layout.nb_channels == self.channels
                 large = None if frame.format.name == "flt" else _BLOCK_SAMPLES
-                converter = av.AudioResampler("flt", frame.layout if same else layout, self.sample_rate, large)
+                converter = av.AudioResampler(
+                    "flt", frame.layout if same else layout, self.sample_rate, large
+                )
                 setup = found
             frame.pts = None
             yield from converter.resample(frame)
@@ -183,20 +194,14 @@ def read_audio(path: Path | str, *, start_s: float = 0.0, stop_s: float | None =
         start, stop = (round(min(seconds * rate, 2**62)) for seconds in (start_s, stop_s))
         recording = Recording(decoder, start / rate)
         try:
-            position = 0
-            # Decoding from the top is exact to the sample in every format, and seeking is not.
-            for block in decoder.blocks():
-                if len(wanted := block[max(start - position, 0) : stop - position]):
-                    recording._append(wanted)
+            for block in decoder.blocks(start, stop):
+                recording._append(block)
                 check_audio(path, rate, decoder.channels, recording.length / rate)
-                position += len(block)
-                if position >= stop:
-                    break
-            if not position:
+            if not decoder.position:
                 raise DrumsepError(f"{path} holds no samples that can be decoded. Export it again.")
             if not recording.length:
                 raise DrumsepError(
-                    f"{path} has no samples in the chosen range: it lasts {position / rate:.2f} s. "
+                    f"{path} has no samples in the chosen range: it lasts {decoder.position / rate:.2f} s. "
                     "Choose another --start or --stop."
                 )
         except BaseException:

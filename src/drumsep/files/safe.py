@@ -93,11 +93,16 @@ def remove_partials(path: Path) -> None:
             leftover.unlink()
 
 
+def partial_name(path: Path) -> Path:
+    """A hidden name beside `path`, unique to this call."""
+    return path.with_name(f"{_partial_prefix(path)}{os.urandom(4).hex()}.partial")
+
+
 def new_partial(path: Path) -> Path:
-    """A hidden name beside `path`, unique to this call, to write to and then rename."""
+    """Prepare a place to write to and then rename to `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     remove_partials(path)
-    return path.with_name(f"{_partial_prefix(path)}{os.urandom(4).hex()}.partial")
+    return partial_name(path)
 
 
 def write_file(path: Path, data: bytes) -> None:

@@ -1,0 +1,170 @@
+"""Read kits: flat or nested folders of samples, Hydrogen kits and SFZ instruments."""
+
+import logging
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from drumsep.audio import resample
+from drumsep.drums.kit import Kit, Sample
+from drumsep.drums.pieces import PIECE_OF_NOTE, Piece
+from drumsep.errors import DrumsepError
+from drumsep.files.kit import assign, hydrogen, one_shot, sfz
+from drumsep.files.kit.folder import AUDIO_SUFFIXES, Entry, Folder
+from drumsep.files.mapping import MapSource, read_mapping
+from drumsep.files.outputs import Plan, check_outputs
+from drumsep.files.safe import open_input
+from drumsep.files.stems import StemWriter
+
+log = logging.getLogger(__name__)
+
+MAP_FILE = "drumsep.toml"
+_ARCHIVES = (".h2drumkit", ".zip", ".tar", ".gz", ".7z", ".rar")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Everything that a kit lists, before any sample is read."""
+
+    root: Path
+    entries: list[Entry]
+
+    def by_piece(self) -> dict[Piece, list[Entry]]:
+        """Each piece's samples, the most typical first."""
+        found: dict[Piece | None, dict[object, Entry]] = defaultdict(dict)
+        for entry in sorted(self.entries, key=assign.typicality):
+            found[entry.piece].setdefault((entry.file, entry.span), entry)
+        return {piece: list(found[piece].values()) for piece in Piece if piece in found}
+
+
+def is_kit(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in (".sfz", ".xml", *_ARCHIVES)
+
+
+def read_kit(path: Path | str, *, overrides: MapSource | None = None) -> Kit:
+    """A kit's samples by piece, none of them decoded yet.
+
+    `overrides` maps names or wildcard patterns to pieces, and goes before the kit's own `drumsep.toml`.
+    """
+    kit = survey(Path(path), overrides)
+    _warn(Path(path), kit.entries)
+    return Kit(
+        {
+            piece: tuple(Sample(entry.file, _Loader(kit.root / entry.file, entry.span)) for entry in entries)
+            for piece, entries in kit.by_piece().items()
+        }
+    )
+
+
+def survey(path: Path, overrides: MapSource | None = None) -> Survey:
+    folder = Folder(path if path.is_dir() else path.parent)
+    entries = _folder_entries(folder) if path.is_dir() else _file_entries(folder, path)
+    own_file, fault = folder.locate("", MAP_FILE)
+    own = (
+        {}
+        if fault or not (folder.root / own_file).stat().st_size
+        else read_mapping(folder.root / own_file, "")
+    )
+    given = read_mapping(overrides, "--kit-map")
+    # Later patterns win.
+    patterns = {pattern: note for pattern, note in own.items() if pattern not in given} | given
+    for pattern in patterns:
+        if not any(assign.matches(entry, pattern) for entry in entries):
+            log.warning("%s: the map's %r matches no sample.", path, pattern)
+    assign.assign(entries, patterns, folder.root.absolute().name)
+    if not any(entry.piece for entry in entries):
+        seen = [f"{entry.file} ({entry.reason})" if entry.missing else entry.file for entry in entries]
+        raise DrumsepError(
+            f"{path} has no samples that can be recognised. Found: {_some(seen or folder.files) or 'nothing'}. "
+            "Use names such as kick.wav, Snare/01.wav, HatClosed, HatOpen, Tom1, Crash, Ride or 36.wav, "
+            "or assign them as in --kit-map 'boom*=kick'."
+        )
+    return Survey(folder.root, entries)
+
+
+def _file_entries(folder: Folder, path: Path) -> list[Entry]:
+    open_input(path).close()
+    if path.suffix.lower() in _ARCHIVES:
+        raise DrumsepError(f"{path} is an archive. Unpack it and give its folder.")
+    if path.suffix.lower() == ".xml":
+        return hydrogen.read_entries(folder, path.name)
+    return sfz.read_entries(folder, path.name) if path.suffix.lower() == ".sfz" else [Entry(path.name)]
+
+
+def _folder_entries(folder: Folder) -> list[Entry]:
+    """What the folder's descriptions list, and the samples in folders that none of them covers."""
+    folder.scan()
+    entries: list[Entry] = []
+    for file in folder.files:
+        if posixpath.basename(file).lower() == hydrogen.FILE_NAME:
+            entries += hydrogen.read_entries(folder, file)
+        elif file.lower().endswith(".sfz"):
+            entries += sfz.read_entries(folder, file)
+    covered = {posixpath.dirname(entry.file) for entry in entries if not entry.missing}
+    loose = [file for file in folder.files if posixpath.dirname(file) not in covered]
+    entries += [Entry(file) for file in loose if file.lower().endswith(AUDIO_SUFFIXES)]
+    return entries + [
+        Entry(file, reason="a link that leaves the kit", missing=True) for file in folder.outside
+    ]
+
+
+def _some(names: Iterable[str]) -> str:
+    shown = [name if name.isprintable() else repr(name) for name in dict.fromkeys(names)]
+    return ", ".join(shown[:8]) + (f" and {len(shown) - 8:,} more" if len(shown) > 8 else "")
+
+
+def _warn(path: Path, entries: Sequence[Entry]) -> None:
+    skipped = defaultdict(list)
+    for entry in entries:
+        if not entry.piece and entry.reason != assign.SKIPPED_BY_MAP:
+            skipped[entry.reason].append(entry.file)
+    for reason, files in skipped.items():
+        log.warning("%s: skipped %s (%s).", path, _some(files), reason)
+    if guesses := [f"{entry.file} as {entry.piece}" for entry in entries if entry.piece and entry.guessed]:
+        log.warning("%s: guessed %s. --kit-map overrides a guess.", path, _some(guesses))
+
+
+class _Loader:
+    def __init__(self, path: Path, span: tuple[int, int | None]) -> None:
+        self._path, self._span, self._usable = path, span, True
+
+    def __call__(self, rate: int) -> np.ndarray | None:
+        if self._usable:
+            try:
+                return resample(*one_shot.load(self._path, self._span), rate)
+            except one_shot.Unusable as reason:
+                self._usable = False
+                log.warning("Skipped %s (%s).", self._path, reason)
+        return None
+
+
+def write_kit(
+    folder: Path | str,
+    one_shots: Mapping[int, np.ndarray],
+    rate: int,
+    *,
+    overwrite: bool = False,
+    inputs: Sequence[Path] = (),
+) -> list[Path]:
+    """Write (channels, samples) sounds, by General MIDI note, as a kit that reads back the same."""
+    sounds = {_sample_name(note): np.atleast_2d(sound) for note, sound in sorted(one_shots.items())}
+    plan = kit_plan(Path(folder), one_shots)
+    check_outputs([plan], inputs=inputs, overwrite=overwrite)
+    with StemWriter(plan, sample_rate=rate, channels=1, length=0) as writer:
+        writer.write(sounds)
+    return list(writer.paths.values())
+
+
+def kit_plan(folder: Path, notes: Iterable[int] = PIECE_OF_NOTE) -> Plan:
+    """Where `write_kit` writes, for `check_outputs` to look at before the slow part."""
+    paths = {note: folder / f"{_sample_name(note)}.wav" for note in PIECE_OF_NOTE}
+    stems = {_sample_name(note): paths[note] for note in notes}
+    return Plan(folder, stems, {}, tuple(paths.values()), folder / ".drumsep-kit.unfinished")
+
+
+def _sample_name(note: int) -> str:
+    return f"{note:03}_{PIECE_OF_NOTE[note]}"

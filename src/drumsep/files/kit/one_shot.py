@@ -1,0 +1,63 @@
+"""Load one sample from its attack, and tell a one-shot from silence or a loop."""
+
+from pathlib import Path
+
+import numpy as np
+
+from drumsep.errors import DrumsepError
+from drumsep.files.audio import open_decoder
+from drumsep.limits import MAX_SAMPLE_S
+
+_SILENCE = 10 ** (-80 / 20)
+_ATTACK_OF_PEAK = 0.02
+_FRAME_S = 0.01
+_HOLD_FRAMES = 5
+"""The level is held for longer than a period of the lowest drum, whose waves are otherwise onsets."""
+_ONSET_RISE = 10 ** (6 / 20)
+_ONSET_OF_PEAK = 10 ** (-20 / 20)
+_LOOP_ONSETS = 4
+_LOOP_SPAN_S = 0.6
+"""A clap, flam or drag has several onsets too, but close together."""
+
+
+class Unusable(Exception):
+    """Says why a sample is skipped."""
+
+
+def load(path: Path, span: tuple[int, int | None] = (0, None)) -> tuple[np.ndarray, int]:
+    """The sound from its attack, in mono or stereo, and its rate."""
+    start, stop = span
+    try:
+        with open_decoder(path) as decoder:
+            rate = decoder.sample_rate
+            longest = start + MAX_SAMPLE_S * rate
+            blocks = [
+                block if decoder.channels <= 2 else block.mean(axis=1, keepdims=True)
+                for block in decoder.blocks(start, min(stop or longest, longest))
+            ]
+    except DrumsepError as error:
+        raise Unusable("cannot be decoded") from error
+    sound = np.concatenate([block.T for block in blocks], axis=1) if blocks else np.zeros((1, 0), np.float32)
+    sound = np.ascontiguousarray(sound)
+    level = np.abs(sound).max(axis=0)
+    if not level.size or np.ptp(sound, axis=1).max() < _SILENCE:
+        raise Unusable("silent")
+    attack = int(np.argmax(level >= _ATTACK_OF_PEAK * level.max()))
+    if _is_loop(level[attack:], rate):
+        raise Unusable("a loop, not a single hit")
+    return sound[:, attack:], rate
+
+
+def _is_loop(level: np.ndarray, rate: int) -> bool:
+    """Whether the level leaps again and again. A cymbal's only wavers, however long it rings."""
+    if len(level) < _LOOP_SPAN_S * rate:
+        return False
+    size = round(_FRAME_S * rate)
+    frames = np.sqrt(
+        np.square(level[: len(level) // size * size] / level.max()).reshape(-1, size).mean(axis=1)
+    )
+    frames = np.pad(frames, (_HOLD_FRAMES + 1, 0))
+    held = np.lib.stride_tricks.sliding_window_view(frames, _HOLD_FRAMES).max(axis=1)
+    rising = (held[2:] > _ONSET_RISE * held[:-2]) & (held[2:] > _ONSET_OF_PEAK * held.max())
+    onsets = np.flatnonzero(np.diff(rising.astype(int), prepend=0) == 1)
+    return len(onsets) >= _LOOP_ONSETS and (onsets[-1] - onsets[0]) * _FRAME_S >= _LOOP_SPAN_S

@@ -1,0 +1,171 @@
+"""Read a drum part from MIDI files, game charts and Guitar Pro tablature."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from drumsep.drums.hits import Hits, Score
+from drumsep.errors import DrumsepError
+from drumsep.files.mapping import MapSource, read_mapping
+from drumsep.files.midi import choice, games, smf, standard, tablature
+from drumsep.files.midi.parts import BadScore, Part, Timeline
+from drumsep.files.safe import open_input, read_file
+from drumsep.limits import MAX_DURATION_S, MAX_SCORE_BYTES
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one file was understood."""
+
+    path: Path
+    parts: list[Part]
+    drums: list[tuple[Part, dict[int, int | None]]]
+    """The chosen parts, each with the General MIDI note of its keys."""
+    guess: str
+    """Why they were chosen, if neither the file nor the user marks them as drums."""
+
+
+def is_score(path: Path) -> bool:
+    with open_input(path) as file:
+        head = file.read(8192)
+    return smf.is_midi(head) or games.is_chart(head) or tablature.is_tablature(head)
+
+
+def read_score(
+    paths: Sequence[Path | str] | Path | str,
+    *,
+    channel: int | None = None,
+    track: int | str | None = None,
+    note_map: MapSource | None = None,
+) -> Score:
+    """The drums of one or more files that start together, as General MIDI notes.
+
+    `channel` and `track` count from 1, and `track` may be a name. `note_map` gives keys their pieces.
+    """
+    paths = [paths] if isinstance(paths, str | Path) else paths
+    readings = [understand(Path(path), channel=channel, track=track, note_map=note_map) for path in paths]
+    score = score_of(readings)
+    for reading in readings:
+        _warn(reading)
+    return score
+
+
+def understand(
+    path: Path,
+    *,
+    channel: int | None = None,
+    track: int | str | None = None,
+    note_map: MapSource | None = None,
+) -> Reading:
+    if channel is not None and not 1 <= channel <= 16:
+        raise DrumsepError(f"There is no MIDI channel {channel}. Choose one from 1 to 16.")
+    notes = _read_note_map(note_map)
+    with _naming(path):
+        parts = _read_parts(read_file(path, MAX_SCORE_BYTES))
+        chosen, guess = choice.choose(parts, path.stem, channel, track, notes)
+    # The name of a file with several parts is the song's.
+    name = path.stem if len(parts) == 1 else ""
+    return Reading(path, parts, [(part, choice.notes_of_keys(part, name, notes)) for part in chosen], guess)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BadScore as error:
+        raise DrumsepError(f"{path} {error}") from None
+
+
+def _read_parts(data: bytes) -> list[Part]:
+    if smf.is_midi(data):
+        return standard.read_parts(data)
+    if games.is_chart(data):
+        return games.read_chart(data)
+    if tablature.is_tablature(data):
+        return tablature.read_parts(data)
+    raise BadScore(
+        "is not a MIDI file, a UTF-8 .chart or a Guitar Pro 3 to 5 file. Export the drums as MIDI."
+    )
+
+
+def _read_note_map(source: MapSource | None) -> dict[int, int | None]:
+    notes = {}
+    for key, note in read_mapping(source, "--note-map").items():
+        if not (key.isdecimal() and len(key) <= 3 and int(key) < 128):
+            raise DrumsepError(
+                f"The note map's {key!r} is not a note number. Use 0 to 127, as `drumsep inspect` shows them."
+            )
+        notes[int(key)] = note
+    return notes
+
+
+def score_of(readings: Sequence[Reading]) -> Score:
+    if not readings:
+        raise DrumsepError("No MIDI file was given.")
+    timelines = [reading.drums[0][0].timeline for reading in readings]
+    # Files of one song share a tempo, which some of them may leave out.
+    main = next((timeline for timeline in timelines if timeline.tempos), timelines[0])
+    parts, last_quarter = [], 0.0
+    for reading, timeline in zip(readings, timelines, strict=True):
+        with _naming(reading.path):
+            hits, last = _hits(reading, timeline if timeline.tempos else main)
+        parts.append(hits)
+        last_quarter = max(last_quarter, last)
+    with _naming(readings[0].path):
+        return Score(_without_doubles(Hits.join(parts)), main.beats(last_quarter), bool(main.tempos))
+
+
+def _hits(reading: Reading, timeline: Timeline) -> tuple[Hits, float]:
+    """A file's hits, and the position of the last in quarter notes."""
+    rows = [
+        (quarter, note, velocity)
+        for part, notes in reading.drums
+        for quarter, key, velocity in part.notes
+        if (note := notes.get(key))
+    ]
+    if not rows:
+        keys = ", ".join(
+            map(str, sorted({note.key for part, _ in reading.drums for note in part.notes})[:24])
+        )
+        raise BadScore(
+            f"has no drums on General MIDI notes: its keys are {keys}. Give their pieces, as in --note-map 24=kick."
+        )
+    quarters, note_numbers, velocities = np.array(rows).T
+    hits = Hits.of(timeline.seconds(quarters), note_numbers, velocities)
+    if hits.time_s[-1] > MAX_DURATION_S:
+        raise BadScore(
+            f"lasts {hits.time_s[-1] / 3600:,.1f} hours; the limit is {MAX_DURATION_S // 3600}. Export a part of it."
+        )
+    return hits, quarters.max()
+
+
+def _without_doubles(hits: Hits) -> Hits:
+    """A drum is struck once, however many tracks double it. The loudest copy stays."""
+    hits = hits[np.lexsort((-hits.velocity, hits.note, hits.time_s))]
+    return hits[np.r_[True, (np.diff(hits.time_s) > 0) | (np.diff(hits.note) != 0)]]
+
+
+def _warn(reading: Reading) -> None:
+    if reading.guess:
+        chosen = "; ".join(str(part) for part, _ in reading.drums)
+        log.warning(
+            "%s has no drum channel, so using %s (%s). --midi-channel or --midi-track picks another.",
+            *(reading.path, chosen, reading.guess),
+        )
+    unknown = Counter(
+        note.key for part, notes in reading.drums for note in part.notes if note.key not in notes
+    )
+    if unknown:
+        listed = ", ".join(f"{key} ({count} hits)" for key, count in sorted(unknown.items()))
+        log.warning(
+            "%s: skipped notes that are no General MIDI drum: %s. --note-map assigns them.",
+            reading.path,
+            listed,
+        )

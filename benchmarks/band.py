@@ -100,7 +100,7 @@ def synthetic_band(seconds: float, beat_s: float, rng: np.random.Generator) -> n
             for string, interval in enumerate(intervals):
                 key = (roots[eighth // 8] + interval, rng.integers(3))
                 if key not in plucks:
-                    plucks[key] = _pluck(_hz(key[0]), 1.2 * beat_s, brightness, decay_s, rng)
+                    plucks[key] = _pluck(float(_hz(key[0])), 1.2 * beat_s, brightness, decay_s, rng)
                 start_s = eighth * beat_s / 2 + 0.006 * string + rng.uniform(0, 0.015)
                 span = track[0, round(start_s * RATE) :][: len(plucks[key])]
                 span += rng.uniform(0.6, 1) * plucks[key][: len(span)]

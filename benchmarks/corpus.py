@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks import effects
 from benchmarks.band import groove, synthetic_band
 from benchmarks.drummer import (
@@ -130,7 +132,7 @@ class Corpus:
 
 def _synthetic(name: str) -> Sounds:
     samples = builtin_kit().samples
-    return retuned({piece: [samples[piece][0].load(RATE)] for piece in _GMROCK}, generator(name))
+    return retuned({piece: [np.asarray(samples[piece][0].load(RATE))] for piece in _GMROCK}, generator(name))
 
 
 def _generate_songs(folder: Path) -> None:

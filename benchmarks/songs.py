@@ -30,6 +30,8 @@ class Song:
     """True `--pieces` stems, where they are known."""
     truth: dict[str, Any] = field(default_factory=dict)
     """Whatever else a case needs for its score, saved as truth.json."""
+    folder: Path | None = None
+    """Where its MIDI files are, if they still hold `exact` and `rough`."""
 
     @property
     def mix(self) -> np.ndarray:
@@ -38,6 +40,13 @@ class Song:
     @property
     def seconds(self) -> float:
         return self.drums.shape[1] / self.rate
+
+    def midi_file(self, kind: str, scratch: Path) -> Path:
+        """The "exact" or "rough" file, written into `scratch` if need be."""
+        path = (self.folder or scratch) / f"{kind}.mid"
+        if not self.folder:
+            write_hits(getattr(self, kind), path)
+        return path
 
     def head(self, seconds: float) -> "Song":
         """The first `seconds`."""
@@ -54,6 +63,7 @@ class Song:
             background=self.background[:, :stop],
             exact=self.exact.between(0, seconds),
             rough=rough,
+            folder=None,
             pieces={name: stem[:, :stop] for name, stem in self.pieces.items()},
         )
 
@@ -85,6 +95,7 @@ def read_song(folder: Path) -> Song:
         rate,
         {path.stem: read_audio(path)[0] for path in sorted(folder.glob("pieces/*"))},
         json.loads(truth.read_text(encoding="utf-8")) if truth.exists() else {},
+        folder,
     )
 
 

@@ -25,7 +25,7 @@ TREATMENTS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] =
 }
 """What a producer does to a sample before it reaches the record."""
 _LIBRARY_PIECES = (Piece.KICK, Piece.SNARE, Piece.TOM_LOW, Piece.HIHAT_CLOSED, Piece.HIHAT_OPEN, Piece.CRASH)
-_DENSE_BEAT_S = 0.36
+DENSE_BEAT_S = 0.36
 """The tempo at which `groove` plays ten hits a second."""
 
 
@@ -48,7 +48,7 @@ def concatenated(name: str, songs: list[Song]) -> Song:
     )
 
 
-def long_song(corpus: Corpus, name: str, seconds: float, beat_s: float = _DENSE_BEAT_S) -> Song:
+def long_song(corpus: Corpus, name: str, seconds: float, beat_s: float = DENSE_BEAT_S) -> Song:
     """A drummer on a kit of this song's own, over the corpus's bands one after another, in stereo."""
     rng, length = generator(name), round(seconds * RATE)
     bands: list[np.ndarray] = []

@@ -1,0 +1,96 @@
+"""Measure drumsep and print Markdown tables. With no section named, every one but `hour` runs."""
+
+import argparse
+import logging
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks import special
+from benchmarks.bench import Bench
+from benchmarks.corpus import ROOT, Corpus, find_data
+
+SECTIONS = ("quality", "dispersions", "cases", "ear", "speed", "commands", "hour")
+PROGRAMS = ("alignment", "transcription", "engine", "hrnmf")
+"""Sections that are programs of their own, as in `python -m benchmarks.engine`."""
+
+
+def parse(arguments: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("sections", nargs="*", metavar="SECTION", help=", ".join((*SECTIONS, *PROGRAMS)))
+    add("--data", type=Path, default=find_data(), help="the real data; see data/README.md")
+    add("--generated", action="store_true", help="use generated songs even if there is real data")
+    add(
+        "--cache", type=Path, help="where generated songs are kept; delete it to rebuild them (results/bench)"
+    )
+    add("--build", action="store_true", help="only fill the cache")
+    add("--only", action="append", default=[], metavar="WORD", help="only conditions or parts so named")
+    add("--songs", type=int, metavar="N", help="only the first N songs of each condition")
+    add("--seconds", type=float, default=float("inf"), help="only the start of each song")
+    add("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting of the default model")
+    add("--no-baselines", action="store_true", help="skip the published model, HPSS and the ideal mask")
+    add("--per-song", action="store_true", help="also a row for each song")
+    add("--pictures", type=Path, metavar="DIR", help="ear: save spectrograms of the worst song here")
+    add("--demucs-python", type=Path, metavar="PYTHON", help="speed: a Python that has torch and demucs")
+    args = parser.parse_args(arguments)
+    if unknown := set(args.sections) - {*SECTIONS, *PROGRAMS}:
+        parser.error(f"no section {unknown.pop()!r}; choose from {', '.join((*SECTIONS, *PROGRAMS))}")
+    if args.data and not (args.data / "songs").is_dir():
+        parser.error(f"{args.data} has no songs/ folder; data/README.md gives the layout")
+    if args.demucs_python and not args.demucs_python.is_file():
+        parser.error(f"{args.demucs_python} does not exist")
+    if not all("=" in setting for setting in args.set):
+        parser.error("--set takes NAME=VALUE")
+    return args
+
+
+def main(arguments: list[str] | None = None) -> None:
+    args = parse(arguments)
+    data = None if args.generated or not args.data else args.data.absolute()
+    cache = args.cache or ROOT / "results/bench" / ("real" if data else "generated")
+    corpus = Corpus(data, cache.absolute(), args.songs, args.seconds)
+    if args.build:
+        for build in (
+            special.validation_sets,
+            special.dense,
+            special.joined,
+            special.pieces,
+            special.producer,
+        ):
+            build(corpus)
+        return
+    logging.getLogger("drumsep").setLevel(logging.ERROR)
+    print(
+        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}."
+    )
+    print("Real songs." if data else "Generated songs, whose scores do not compare with real ones'.")
+    for section in args.sections or [name for name in (*SECTIONS, *PROGRAMS) if name != "hour"]:
+        print(f"\n## {section.title()}", flush=True)
+        if section in PROGRAMS:
+            _run_program(section, data)
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            bench = Bench(
+                corpus,
+                Path(scratch),
+                settings=dict(setting.split("=", 1) for setting in args.set),
+                only=tuple(args.only),
+                baselines=not args.no_baselines,
+                per_song=args.per_song,
+                pictures=args.pictures,
+                demucs_python=args.demucs_python and args.demucs_python.absolute(),
+            )
+            import_module(f"benchmarks.{section}").run(bench)
+
+
+def _run_program(name: str, data: Path | None) -> None:
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], cwd=ROOT, check=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,167 @@
+"""Whole processes beside HT Demucs, the time of each stage, and the GPU."""
+
+import shutil
+import sysconfig
+import time
+from collections import defaultdict
+from itertools import pairwise
+from pathlib import Path
+
+import drumsep
+from benchmarks import special
+from benchmarks.bench import DRUMSEP, Bench, Timing
+from benchmarks.songs import Song
+from benchmarks.tables import Table
+from drumsep.backend import check_device
+from drumsep.metrics import sdr
+
+CLIP_S = 20
+_REPEATS = 3
+
+
+def run(bench: Bench) -> None:
+    for part in (peer, startup, stages, gpu):
+        if bench.wants(part.__name__):
+            part(bench)
+
+
+def peer(bench: Bench) -> None:
+    full, dense = long_songs(bench)
+    table = Table(
+        "Whole processes, from start to written stems. HT Demucs runs once, and is scaled by length.",
+        *("Run", "Audio, s", "Seconds", "Peak MB", "Times real time", "Times faster than HT Demucs"),
+    )
+    demucs = _demucs(bench, full, "cpu")
+
+    def row(name: str, song: Song, timing: Timing) -> float:
+        speed = song.seconds / timing.seconds
+        ratio = speed * demucs.seconds / full.seconds if demucs else None
+        table.row(name, round(song.seconds), timing.seconds, f"{timing.peak_mb:.0f}", speed, ratio)
+        return timing.seconds
+
+    if demucs:
+        row("HT Demucs", full, demucs)
+    slowdowns = []
+    for name, song in (("Full song", full), ("Dense song", dense)):
+        audio, midi = bench.files(song, "song")
+        guided_s = row(name, song, bench.timed(*bench.command(audio, midi)))
+        blind_s = row(f"{name}, no MIDI", song, bench.timed(*bench.command(audio, None)))
+        slowdowns.append(f"{blind_s / guided_s:.2f} times as long for the {name.lower()}")
+    if bench.baselines:
+        row(
+            "Full song, `--model paper`",
+            full,
+            bench.timed(*bench.command(*bench.files(full, "song"), "paper")),
+        )
+    print(f"\nWithout MIDI: {', '.join(slowdowns)}.")
+    if not demucs:
+        print("For HT Demucs, give --demucs-python a Python that has torch and demucs.")
+
+
+def startup(bench: Bench) -> None:
+    table = Table(
+        f"Short runs, in seconds: the best of {_REPEATS}, and the first after an install that compiled no "
+        "bytecode (uv's default; pip compiles it).",
+        *("Run", "Seconds", "First run", "Peak MB"),
+        digits=2,
+    )
+    song = clip(bench)
+    audio, midi = bench.files(song, "clip")
+    for name, command in (
+        ("`drumsep --help`", (*DRUMSEP, "--help")),
+        (f"A {song.seconds:.0f} s stereo clip", bench.command(audio, midi)),
+        ("The clip, no MIDI", bench.command(audio, None)),
+    ):
+        best = min((bench.timed(*command) for _ in range(_REPEATS)), key=lambda timing: timing.seconds)
+        table.row(name, best.seconds, _first_run(bench, command).seconds, f"{best.peak_mb:.0f}")
+
+
+def stages(bench: Bench) -> None:
+    full, dense = long_songs(bench)
+    runs = {
+        "Clip": (clip(bench), True),
+        "Full song": (full, True),
+        "Dense song": (dense, True),
+        "Dense song, no MIDI": (dense, False),
+    }
+    _stage_seconds(bench, *runs["Clip"])  # Pays for the imports.
+    seconds = [_stage_seconds(bench, *run) for run in runs.values()]
+    table = Table(
+        "Seconds in each stage that the progress bar names, from files to files.", "Stage", *runs, digits=2
+    )
+    for stage in dict.fromkeys(stage for run in seconds for stage in run):
+        table.row(stage, *(run.get(stage) for run in seconds))
+    table.row("Total", *(sum(run.values()) for run in seconds))
+
+
+def gpu(bench: Bench) -> None:
+    try:
+        check_device("cuda")
+    except drumsep.DrumsepError as error:
+        print(f"\nThe GPU is not measured. {error}")
+        return
+    song, _ = long_songs(bench)
+    table = Table(
+        "The full song, warm, from arrays to arrays.",
+        *("Run", "Seconds", "Drums SDR, dB", "Times faster than HT Demucs on the GPU"),
+        digits=2,
+    )
+    demucs = _demucs(bench, song, "cuda")
+    demucs_s = float(demucs.output.split()[-1]) if demucs else float("nan")
+    table.row("HT Demucs, cuda", demucs_s, None, None)
+    for device in ("cuda", "cpu"):
+        bench.separate(song, bench.corpus.acoustic_kit, device=device)
+        start = time.perf_counter()
+        result = bench.separate(song, bench.corpus.acoustic_kit, device=device)
+        seconds = time.perf_counter() - start
+        table.row(f"drumsep, {device}", seconds, sdr(song.drums, result.stems["drums"]), demucs_s / seconds)
+
+
+def long_songs(bench: Bench) -> tuple[Song, Song]:
+    """The full song, whose drums are sparse, and the dense one."""
+    corpus = bench.corpus
+    return corpus.read(special.full_song(corpus))[0], corpus.read(special.dense(corpus))[0]
+
+
+def clip(bench: Bench) -> Song:
+    """The corpus's first stereo song, up to `CLIP_S`."""
+    return bench.corpus.read(bench.corpus.songs_folder, lambda song: len(song.drums) == 2)[0].head(CLIP_S)
+
+
+def _demucs(bench: Bench, song: Song, device: str) -> Timing | None:
+    if not bench.demucs_python:
+        return None
+    # -I keeps this folder's modules from shadowing the peer's imports.
+    script = Path(__file__).with_name("demucs_peer.py")
+    return bench.timed(bench.demucs_python, "-I", script, str(song.seconds), device)
+
+
+def _first_run(bench: Bench, command: tuple[str | Path, ...]) -> Timing:
+    """With bytecode for the standard library alone."""
+    cache = bench.scratch / "bytecode"
+    environment = {"PYTHONPYCACHEPREFIX": str(cache), "PYTHONDONTWRITEBYTECODE": ""}
+    bench.timed(*command, **environment)
+    for sources in (Path(sysconfig.get_path("purelib")), Path(drumsep.__file__).parent):
+        mirror = cache / sources.relative_to(sources.anchor)
+        if mirror.is_dir():
+            shutil.rmtree(mirror)
+    return bench.timed(*command, **environment)
+
+
+def _stage_seconds(bench: Bench, song: Song, with_midi: bool) -> dict[str, float]:
+    """A stage lasts from its first report until another stage reports."""
+    audio, midi = bench.files(song, "song")
+    reports = [("Before the first report", time.perf_counter())]
+    drumsep.separate_to_files(
+        audio,
+        drums=bench.corpus.acoustic_kit,
+        midi=midi if with_midi else None,
+        set=dict(bench.settings),
+        out=bench.scratch / "separated",
+        overwrite=True,
+        progress=lambda stage, _: reports.append((stage, time.perf_counter())),
+    )
+    seconds: dict[str, float] = defaultdict(float)
+    for (stage, start), (_, stop) in pairwise([*reports, ("", time.perf_counter())]):
+        seconds[stage] += stop - start
+    return seconds

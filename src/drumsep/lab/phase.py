@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from drumsep.errors import DrumsepError
 from drumsep.factor.complex_nmf import complex_nmf
+from drumsep.factor.hrnmf import separate_blind, separate_oracle
 from drumsep.factor.nmf import Nmf, nmf
 from drumsep.lab import PHASE_METHODS
-from drumsep.lab.spectra import MAX_ENTRIES, as_audio, check_size, filter_sources, hann_stft
-from drumsep.metrics import bss_eval
+from drumsep.lab.spectra import as_audio, check_size, filter_sources, hann_stft
+from drumsep.metrics import MAX_REFERENCES, bss_eval
 from drumsep.progress import Progress, quiet
 from drumsep.tf.consistency import griffin_lim, le_roux, with_phase
 from drumsep.tf.stft import Stft
@@ -19,7 +21,7 @@ from drumsep.tf.stft import Stft
 @dataclass(frozen=True)
 class PhaseSettings:
     rank: int = 1
-    """Components a source. A blind fit groups them in order of their spectral centroids."""
+    """Components a source. A blind fit groups them by spectral centroid, parting at the widest gaps."""
     sweeps: int = 100
     """Of the KL-NMF that every method starts from."""
     iterations: int = 50
@@ -60,9 +62,7 @@ def recover(
     if isolated is not None and isolated.shape[1:] != mixture.shape:
         raise ValueError(f"the mixture has shape {mixture.shape} but each source has {isolated.shape[1:]}")
     count, length = int(sources) if isolated is None else len(isolated), mixture.shape[1]
-    # Each component or source takes complex arrays of twice the samples; HR-NMF takes a dozen, in double.
-    copies = {"cnmf": 4 * settings.rank, "cnmf-lr": 4 * settings.rank, "hr-nmf": 24}.get(method, 2)
-    check_size(copies * count * mixture.size, MAX_ENTRIES)
+    _check_size(method, count * mixture.size, settings)
     stft = hann_stft(sample_rate, settings.window_s / 2 if method == "hr-nmf" else settings.window_s)
     spectrogram = stft.forward(mixture)
     if method == "hr-nmf":
@@ -85,9 +85,8 @@ def recover(
             consistency=float(method == "cnmf-lr"),
             fixed=isolated is not None,
         )
-        return np.stack(
-            [stft.inverse(group.sum(axis=0), length) for group in np.split(fit.components, count)]
-        )
+        groups = np.split(fit.components, np.cumsum([model.rank for model in models[:-1]]))
+        return np.stack([stft.inverse(group.sum(axis=0), length) for group in groups])
     refine = griffin_lim if method == "nmf-gl" else le_roux
     starts = (with_phase(model.model.reshape(spectrogram.shape), spectrogram) for model in models)
     return np.stack(
@@ -108,6 +107,10 @@ def benchmark(
 ) -> list[PhaseScore]:
     """Mix (sources, channels, samples) and score each method, blind and oracle. Blind runs may permute."""
     sources = np.stack(list(map(as_audio, sources)))
+    if sources.shape[0] * sources.shape[1] > MAX_REFERENCES:
+        raise DrumsepError(f"BSS Eval takes {MAX_REFERENCES} channels of sources in all. Give fewer sources.")
+    for method in methods:
+        _check_size(method, sources.size, settings)
     mixture, scores = sources.sum(axis=0), []
     runs = [(method, oracle) for oracle in (False, True) for method in methods]
     for done, (method, oracle) in enumerate(runs):
@@ -122,6 +125,12 @@ def benchmark(
     return scores
 
 
+def _check_size(method: str, samples: int, settings: PhaseSettings) -> None:
+    """An STFT has four numbers a sample. Complex NMF keeps one STFT a component, and HR-NMF many a source."""
+    copies = {"cnmf": settings.rank + 2, "cnmf-lr": settings.rank + 3, "hr-nmf": 24}.get(method, 2)
+    check_size(4 * copies * samples)
+
+
 def _magnitude_model(spectrogram: np.ndarray, rank: int, settings: PhaseSettings) -> Nmf:
     """KL-NMF with the channels' frames in turn, so that they share templates but not levels."""
     magnitude = np.abs(spectrogram).reshape(-1, spectrogram.shape[-1])
@@ -130,16 +139,16 @@ def _magnitude_model(spectrogram: np.ndarray, rank: int, settings: PhaseSettings
 
 def _blind_models(spectrogram: np.ndarray, count: int, settings: PhaseSettings) -> list[Nmf]:
     fit = _magnitude_model(spectrogram, count * settings.rank, settings)
-    order = np.argsort(fit.templates @ np.arange(spectrogram.shape[-1]))
-    return [fit.select(group) for group in np.split(order, count)]
+    centroids = fit.templates @ np.log1p(np.arange(spectrogram.shape[-1]))
+    order = np.argsort(centroids)
+    gaps = np.argsort(-np.diff(centroids[order]))[: count - 1]
+    return [fit.select(group) for group in np.split(order, np.sort(gaps) + 1)]
 
 
 def _high_resolution(
     stft: Stft, spectrogram: np.ndarray, count: int, isolated: np.ndarray | None, settings: PhaseSettings
 ) -> np.ndarray:
     """Mono HR-NMF with one pole a band, on each channel."""
-    from drumsep.factor.hrnmf import separate_blind, separate_oracle
-
     iterations = settings.iterations
     if isolated is not None:
         images = [

@@ -11,7 +11,7 @@ from drumsep.tf.stft import Stft
 from drumsep.tf.wiener import wiener_masks
 
 MAX_ENTRIES = 2**29
-"""Of the largest array that a lab tool makes, since they all work on the whole recording at once."""
+"""Float32 numbers in a tool's main arrays, 2 GB. The tools work on the whole recording at once."""
 
 _FRAMES_AT_ONCE = 256
 
@@ -30,10 +30,10 @@ def as_audio(samples: np.ndarray) -> np.ndarray:
     return samples
 
 
-def check_size(entries: int, limit: int = MAX_ENTRIES) -> None:
-    if entries > limit:
+def check_size(entries: int) -> None:
+    if entries > MAX_ENTRIES:
         raise DrumsepError(
-            f"This would take {entries / limit:.1f} times the memory that a lab tool may use. "
+            f"This would take {entries / MAX_ENTRIES:.1f} times the memory that a lab tool may use. "
             "Choose a shorter part with --start and --stop, or fewer sources or components."
         )
 

@@ -33,6 +33,12 @@ _HEADROOM = 96
 class NoWatermark(DrumsepError):
     """The audio carries no intact mark."""
 
+    def __init__(self, finding: str) -> None:
+        super().__init__(
+            f"No watermark was found{finding}. Gain changes, trimming and lossy coding destroy it: "
+            "use the file that `drumsep lab mark` wrote."
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Marked:
@@ -50,7 +56,7 @@ def capacity_bits(channels: int, length: int) -> int:
 
 
 def embed_bits(mixture: np.ndarray, bits: np.ndarray) -> np.ndarray:
-    """`mixture`, (channels, samples) in integer sample units, as int16 with `bits` hidden from its start."""
+    """(channels, samples) in integer sample units, as int16 with `bits` hidden from its start."""
     channels, length = mixture.shape
     if len(bits) > capacity_bits(channels, length):
         raise ValueError(f"{len(bits)} bits do not fit in {capacity_bits(channels, length)}")
@@ -121,11 +127,11 @@ def read_models(marked: np.ndarray) -> SourceModels:
 
     header = read(_HEADER.size)
     if len(header) < _HEADER.size or not header.startswith(SIGNATURE):
-        raise NoWatermark("it has no watermark")
+        raise NoWatermark("")
     _, version, size = _HEADER.unpack(header)
     payload = read(_HEADER.size + size + _CHECK.size)
     if payload[_HEADER.size + size :] != _CHECK.pack(crc32(payload[: _HEADER.size + size])):
-        raise NoWatermark("it has no watermark, only the damaged start of one")
+        raise NoWatermark(", only the damaged start of one")
     if version != FORMAT_VERSION:
         raise DrumsepError(
             f"The watermark has format version {version}, and this drumsep reads version {FORMAT_VERSION}. "
@@ -134,9 +140,9 @@ def read_models(marked: np.ndarray) -> SourceModels:
     try:
         models = unpack(payload[_HEADER.size : -_CHECK.size])
     except ValueError as error:
-        raise NoWatermark(f"it has no watermark that makes sense ({error})") from error
+        raise NoWatermark(" that makes sense") from error
     if (models.channels, models.length) != marked.shape:
-        raise NoWatermark(f"it has no watermark of its own, only one made for {models.length:,} samples")
+        raise NoWatermark(f", only one made for a file of {models.length:,} samples")
     return models
 
 

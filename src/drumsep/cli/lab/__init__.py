@@ -1,0 +1,15 @@
+"""`drumsep lab`: the time-frequency models, on any audio file. One module a topic."""
+
+import click
+
+from drumsep.cli.lab import notes, separation, watermark
+
+
+@click.group(short_help="Time-frequency tools: NMF, phase recovery, gap repair, notes, watermarks.")
+def lab() -> None:
+    """Tools built on NMF and high-resolution NMF, for any audio file."""
+
+
+for _module in (separation, notes, watermark):
+    for _command in _module.COMMANDS:
+        lab.add_command(_command)

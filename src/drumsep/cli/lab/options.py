@@ -1,0 +1,36 @@
+"""Options and endings that the lab's commands share."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from drumsep.cli.options import with_options
+from drumsep.cli.terminal import printable
+
+
+class Between(click.FloatRange):
+    """A range that also refuses NaN, which passes every comparison."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if (number := super().convert(value, param, ctx)) != number:
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
+def setting(name: str, default: float, low: float, high: float, help: str) -> Callable[[Callable], Callable]:
+    """A number in a range: a whole one if its default is."""
+    kind = click.IntRange(int(low), int(high)) if isinstance(default, int) else Between(low, high)
+    metavar = "N" if isinstance(default, int) else "X"
+    return click.option(name, type=kind, default=default, show_default=True, metavar=metavar, help=help)
+
+
+part_options = with_options("start", "stop")
+stem_options = with_options("out", "format", "bits", "overwrite")
+seed_option = setting("--seed", 0, 0, 2**32 - 1, "Of the random start.")
+
+
+def print_written(paths: Iterable[Path]) -> None:
+    for path in paths:
+        click.echo(f"Wrote {printable(path)}")

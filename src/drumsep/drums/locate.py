@@ -1,16 +1,20 @@
 """Where the drum hits of a recording are: from its MIDI, aligned, or else from our own transcription."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
-import scipy.fft
 
 from drumsep.audio import Audio
+from drumsep.drums.alignment.grid import has_real_grid, written_bpm
+from drumsep.drums.alignment.search import align as align_score
 from drumsep.drums.hits import Beats, Hits, Score
 from drumsep.drums.kit import Kit
-from drumsep.drums.onsets import BAND_OF_NOTE, Onsets, onset_strength
+from drumsep.drums.onsets import Onsets, onset_strength
 from drumsep.progress import Progress, quiet
+
+EARLIEST_S = -0.02
+"""A hit placed this little before the recording starts is still in it."""
 
 
 @dataclass(frozen=True)
@@ -19,14 +23,15 @@ class Located:
     """In the recording's seconds, at the attacks."""
     source: Literal["midi", "detected", "wrong-midi"]
     offset_s: float = 0.0
-    """Where the MIDI file's time 0 falls in the recording."""
+    """Where the MIDI file's time 0 falls in the recording, going by the first passage."""
     tempo_ratio: float = 1.0
     """The recording's tempo over the MIDI file's."""
     bpm: float | None = None
-    """The recording's tempo in quarter notes a minute, where the MIDI file's grid gives it."""
+    """The recording's tempo in quarter notes a minute, where the MIDI file's grid or the user gives it."""
     beats: Beats = field(default_factory=Beats)
-    """The MIDI file's grid in the recording's seconds."""
+    """The MIDI file's beats in the recording's seconds, where it has a real grid and covers the recording."""
     onsets: Onsets | None = None
+    """Kept so that finding the beats need not read the recording for them again."""
 
 
 def locate(
@@ -38,47 +43,34 @@ def locate(
     align: bool = True,
     progress: Progress = quiet,
 ) -> Located:
+    """The hits of `audio`. `bpm` is a hint at its tempo; without `align`, the score's times are kept."""
     duration_s = audio.length / audio.sample_rate
-    if score is None:
+    if score is None or not len(score.hits):
         from drumsep.drums.detection import detect
 
-        return Located(detect(audio, kit, progress=progress), "detected")
-    hits = score.hits
-    if not align or not len(hits):
-        return Located(hits.between(0, duration_s), "midi", beats=score.beats)
+        return Located(detect(audio, kit, progress=progress), "detected", bpm=bpm)
+    if not align:
+        return _as_written(score, bpm, duration_s)
     onsets = onset_strength(audio, progress)
-    fps, band = onsets.frame_rate, BAND_OF_NOTE[hits.note]
-    curves = onsets.strength * np.array([[1], [1], [0.5]], np.float32)
-    size = scipy.fft.next_fast_len(onsets.frames + int(hits.time_s[-1] * fps * 1.13) + 2, real=True)
-    spectra = scipy.fft.rfft(curves, size) * np.exp(-2 * (np.pi * 2.5 * scipy.fft.rfftfreq(size)) ** 2)
-    best = (-np.inf, 1.0, 0.0)
-    steps = min(int(0.12 * hits.time_s[-1] / 0.02), 150)
-    for stretch in 1 + np.arange(-steps, steps + 1) * 0.12 / max(steps, 1):
-        roll = np.zeros((3, size), np.float32)
-        roll[band, np.rint(hits.time_s * stretch * fps).astype(int)] = 1
-        match = scipy.fft.irfft((spectra * scipy.fft.rfft(roll).conj()).sum(0), size)
-        lag = int(match.argmax())
-        if match[lag] * (1.05 if stretch == 1 else 1) > best[0]:
-            best = (
-                match[lag] * (1.05 if stretch == 1 else 1),
-                stretch,
-                (lag - size * (lag >= onsets.frames)) / fps,
-            )
-    _, stretch, offset_s = best
-    times, index = np.unique(hits.time_s * stretch + offset_s, return_inverse=True)
-    shifts = np.arange(-26, 27)
-    frames = np.rint(hits.time_s * stretch * fps + offset_s * fps).astype(int)[:, None] + shifts
-    gain = np.zeros((len(times), len(shifts)))
-    np.add.at(gain, index, curves[band[:, None], frames.clip(0, onsets.frames - 1)])
-    change = 0.08 * (shifts[:, None] - shifts) ** 2
-    for step in range(1, len(times)):
-        gain[step] += (gain[step - 1] - change).max(axis=1)
-    path = np.full(len(times), gain[-1].argmax())
-    for step in range(len(times) - 2, -1, -1):
-        path[step] = (gain[step] - change[path[step + 1]]).argmax()
-    time_s = ((np.rint(times * fps) + shifts[path]) / fps)[index]
-    if stretch == 1 and abs(offset_s) < 0.015:
-        time_s = hits.time_s
-    beats = Beats(score.beats.time_s * stretch + offset_s, score.beats.position, score.beats.meter)
-    aligned = Hits.of(time_s, hits.note, hits.velocity).between(0, duration_s)
-    return Located(aligned, "midi", float(offset_s), float(1 / stretch), None, beats, onsets)
+    alignment = align_score(onsets, score, bpm)
+    if not alignment.passages:
+        return replace(_as_written(score, bpm, duration_s), onsets=onsets)
+
+    hits = alignment.hits.between(EARLIEST_S, duration_s)
+    hits = replace(hits, time_s=np.maximum(hits.time_s, 0))
+    runs = [passage.run for passage in alignment.passages]
+    stretch = float(np.average([run.stretch for run in runs], weights=[np.ptp(run.audio_s) for run in runs]))
+    offset_s = float(runs[0].to_audio(np.zeros(1))[0])
+    if not has_real_grid(score):
+        return Located(hits, "midi", offset_s, 1 / stretch, bpm, onsets=onsets)
+    return Located(hits, "midi", offset_s, 1 / stretch, written_bpm(score) / stretch, alignment.beats, onsets)
+
+
+def _as_written(score: Score, bpm: float | None, duration_s: float) -> Located:
+    """The score's own times, or those at `bpm` if the file states no tempo."""
+    stretch = written_bpm(score) / bpm if bpm and not score.has_tempo else 1.0
+    hits = replace(score.hits, time_s=score.hits.time_s * stretch).between(0, duration_s)
+    if not has_real_grid(score):
+        return Located(hits, "midi", 0.0, 1 / stretch, bpm)
+    beats = replace(score.beats, time_s=score.beats.time_s * stretch)
+    return Located(hits, "midi", 0.0, 1 / stretch, written_bpm(score) / stretch, beats)

@@ -1,1 +1,48 @@
-"""Split a song into drums and background."""
+"""Split a song into drums and background.
+
+result = drumsep.separate("song.wav", drums="kit/", midi="song.mid")
+result.stems["drums"], result.stems["background"], result.sample_rate
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from drumsep.errors import DrumsepError
+
+if TYPE_CHECKING:
+    from drumsep.api import Separation, Transcription, separate, transcribe
+    from drumsep.batch.run import run_batch
+    from drumsep.evaluation import evaluate
+    from drumsep.export import Export, separate_to_files
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DrumsepError",
+    "Export",
+    "Separation",
+    "Transcription",
+    "evaluate",
+    "run_batch",
+    "separate",
+    "separate_to_files",
+    "transcribe",
+]
+
+# Imported on first use, so that `drumsep --help` does not wait for NumPy.
+_MODULES = {
+    **dict.fromkeys(("Separation", "Transcription", "separate", "transcribe"), "api"),
+    **dict.fromkeys(("Export", "separate_to_files"), "export"),
+    "evaluate": "evaluation",
+    "run_batch": "batch.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'drumsep' has no attribute {name!r}")
+    return getattr(import_module(f"drumsep.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -3,3 +3,16 @@
 
 class DrumsepError(Exception):
     """Bad input or an unusable environment. The message is one line: what was found and what to do."""
+
+
+def describe(error: BaseException) -> str:
+    """One line about any failure."""
+    if isinstance(error, DrumsepError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return (
+            "Out of memory. Close other programs, use fewer --jobs, or take a part with --start and --stop."
+        )
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,4 @@
+from drumsep.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="drumsep")

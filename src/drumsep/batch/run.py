@@ -1,0 +1,147 @@
+"""Run a batch, and account for every song."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from drumsep import __version__
+from drumsep.batch.config import read_config
+from drumsep.batch.jobs import Batch, batch_of_songs
+from drumsep.batch.triage import triage
+from drumsep.batch.work import Outcome, Task
+from drumsep.errors import DrumsepError
+from drumsep.files.safe import check_target, write_file
+from drumsep.progress import Progress, quiet
+from drumsep.settings import read_options
+
+_SUMMARY_START = b'{\n  "drumsep"'
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    outcomes: list[Outcome]
+    """In the order of the songs."""
+    elapsed_s: float
+    summary_path: Path
+
+    @property
+    def failed(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.status == "failed"]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        statuses = [outcome.status for outcome in self.outcomes]
+        return {status: statuses.count(status) for status in ("done", "skipped", "failed", "pending")}
+
+    def summary(self) -> dict[str, Any]:
+        songs = [
+            {
+                "song": str(one.song),
+                "status": one.status,
+                "error": one.error,
+                "warnings": one.warnings,
+                "elapsed_s": round(one.elapsed_s, 2),
+                "midi": list(map(str, one.midi)),
+                "files": list(map(str, one.files)),
+                **one.found,
+            }
+            for one in self.outcomes
+        ]
+        return {"drumsep": __version__, **self.counts, "elapsed_s": round(self.elapsed_s, 2), "songs": songs}
+
+
+def run_batch(
+    songs: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    summary: str | os.PathLike[str] | None = None,
+    check: bool = False,
+    progress: Progress = quiet,
+    **options: Any,
+) -> BatchResult:
+    """Separate the songs of a .toml batch file, of a folder, or of a list of songs and folders.
+
+    The keywords are the options of `drumsep batch`. A song that fails is in the result's `failed`, and
+    raises nothing. Songs run in new processes, so a script needs `if __name__ == "__main__":`.
+    """
+    paths = [Path(song).expanduser() for song in ([songs] if isinstance(songs, str | os.PathLike) else songs)]
+    if jobs is not None and jobs < 1:
+        raise DrumsepError(f"jobs must be 1 or more, not {jobs}.")
+    if len(paths) == 1 and paths[0].suffix.lower() == ".toml":
+        batch = read_config(paths[0], read_options(options))
+    else:
+        batch = batch_of_songs(paths, read_options(options))
+    summary_path = Path(summary) if summary else None
+    return run(batch, jobs=jobs, scheduler=scheduler, summary=summary_path, check=check, progress=progress)
+
+
+def run(
+    batch: Batch,
+    *,
+    jobs: int | None,
+    scheduler: str | None,
+    summary: Path | None,
+    check: bool,
+    progress: Progress,
+    ended: Callable[[Outcome], None] = lambda outcome: None,
+) -> BatchResult:
+    """Check the whole batch and then, unless `check`, do its songs and write its summary."""
+    started, summary = time.perf_counter(), summary or batch.summary
+    check_target(summary, inputs=filter(None, [batch.config]), overwrite=_is_summary(summary))
+    sorted_out = triage(batch)
+    outcomes = [
+        replace(one if isinstance(one, Outcome) else Outcome(job.song, "pending"), midi=job.options.midi)
+        for job, one in sorted_out
+    ]
+    tasks = {at: one for at, (_, one) in enumerate(sorted_out) if isinstance(one, Task)}
+    if check:
+        return BatchResult(outcomes, time.perf_counter() - started, summary)
+    places, finished = list(tasks), 0
+
+    def underway(songs: float) -> None:
+        progress(f"{finished:,} of {len(tasks):,} songs", (finished + songs) / len(tasks))
+
+    try:
+        with closing(_execute(list(tasks.values()), jobs or batch.workers, scheduler, underway)) as ending:
+            for index, outcome in ending:
+                outcomes[places[index]] = replace(outcome, midi=outcomes[places[index]].midi)
+                finished += 1
+                ended(outcome)
+                underway(0.0)
+    finally:
+        result = BatchResult(outcomes, time.perf_counter() - started, summary)
+        if finished or not tasks:
+            write_file(summary, json.dumps(result.summary(), indent=2).encode())
+    return result
+
+
+def _execute(
+    tasks: list[Task], workers: int | None, scheduler: str | None, underway: Callable[[float], None]
+) -> Generator[tuple[int, Outcome], None, None]:
+    if not tasks:
+        return
+    underway(0.0)
+    if scheduler:
+        from drumsep.batch.cluster import run_on_cluster
+
+        yield from run_on_cluster(tasks, scheduler)
+    else:
+        from drumsep.batch.local import run_local
+
+        yield from run_local(tasks, workers, underway)
+
+
+def _is_summary(path: Path) -> bool:
+    """Whether `path` is the summary of an earlier batch, and so may be replaced."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        if file.read(len(_SUMMARY_START)) != _SUMMARY_START:
+            raise DrumsepError(f"{path} already exists and is no summary of ours. Choose another --summary.")
+    return True

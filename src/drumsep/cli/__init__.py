@@ -1,0 +1,62 @@
+"""The `drumsep` command. Its modules import NumPy only once a command runs, which keeps `--help` quick."""
+
+import io
+import signal
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from drumsep import __version__
+from drumsep.cli.terminal import printable, show_warnings
+from drumsep.errors import DrumsepError, describe
+
+_COMMANDS = {
+    "separate": "separate_command",
+    "batch": "batch_command",
+    "transcribe": "transcribe_command",
+    "inspect": "inspect_command",
+    "evaluate": "evaluate_command",
+    "settings": "settings_command",
+    "demo": "demo_command",
+    "lab": "lab",
+}
+"""Each command's module in this package, and its name there."""
+
+
+class _Main(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        return getattr(import_module(f"{__name__}.{cmd_name}"), _COMMANDS[cmd_name])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with show_warnings():
+                return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except (DrumsepError, OSError, MemoryError) as error:
+            raise click.ClickException(printable(describe(error))) from error
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(128 + signal.SIGINT)
+
+
+@click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="drumsep")
+def main() -> None:
+    """Split a song into drums and background.
+
+    \b
+      drumsep separate song.mp3
+      drumsep separate song.wav --drums kit/ --midi song.mid
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A redirected stream on Windows cannot encode most song names.
+            stream.reconfigure(errors="backslashreplace")

@@ -1,0 +1,53 @@
+"""`drumsep separate`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from drumsep.cli.batch import batch_options, run_and_show
+from drumsep.cli.options import SectionedCommand, path_type, with_options
+from drumsep.cli.summary import print_summary
+from drumsep.cli.terminal import print_json, progress_bar
+from drumsep.settings import OPTIONS
+
+
+@click.command("separate", cls=SectionedCommand, short_help="Split songs into drums and background.")
+@click.argument("songs", nargs=-1, required=True, type=path_type, metavar="SONG...")
+@with_options(*OPTIONS)
+@batch_options
+def separate_command(
+    songs: tuple[Path, ...],
+    jobs: int | None,
+    scheduler: str | None,
+    summary: Path | None,
+    check: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Split SONG into separated/SONG/drums.wav and background.wav.
+
+    SONG is an audio or video file. Several songs, or a folder of them, run in parallel, each with
+    the MIDI file of its own name if there is one.
+
+    \b
+      drumsep separate song.mp3
+      drumsep separate song.wav --drums kit/ --midi song.mid --pieces --report
+      drumsep separate song.mp3 --only practice --click --count-in 2
+      drumsep separate album/ --format flac
+    """
+    if len(songs) > 1 or songs[0].is_dir() or scheduler or summary or check:
+        from drumsep.batch.jobs import batch_of_songs
+
+        run_and_show(batch_of_songs(songs, options), jobs, scheduler, summary, check, as_json)
+        return
+    started = time.perf_counter()
+    with progress_bar() as progress:
+        from drumsep.export import separate_to_files
+
+        found = separate_to_files(songs[0], progress=progress, **options).summary()
+    if as_json:
+        print_json(found)
+    else:
+        print_summary(songs[0], found, time.perf_counter() - started)

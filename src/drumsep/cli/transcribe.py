@@ -1,0 +1,43 @@
+"""`drumsep transcribe`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from drumsep.cli.options import json_option, path_type, with_options
+from drumsep.cli.summary import print_summary
+from drumsep.cli.terminal import print_json, progress_bar
+from drumsep.settings import TRANSCRIBE_OPTIONS, Options
+
+
+@click.command("transcribe", short_help="Write a song's drum hits as a MIDI file.")
+@click.argument("song", type=path_type)
+@click.option("--out", type=path_type, metavar="FILE", help="Default: SONG.mid in the current folder.")
+@with_options(*TRANSCRIBE_OPTIONS, "overwrite")
+@json_option
+def transcribe_command(
+    song: Path, out: Path | None, as_json: bool, overwrite: bool = False, **options: Any
+) -> None:
+    """Write the drum hits of SONG as General MIDI, with a tempo map that follows the beat.
+
+    With --midi, that file is aligned to the song and repaired. Otherwise the hits are detected.
+    """
+    started = time.perf_counter()
+    with progress_bar() as progress:
+        from drumsep.api import transcribe
+        from drumsep.files.safe import check_target, write_file
+        from drumsep.songs import with_own_midi
+
+        name = f"{song.stem}.mid"
+        out = out / name if out and out.is_dir() else out or Path(name)
+        inputs = with_own_midi(song, Options(**options)).inputs
+        check_target(out, inputs=[song, *inputs], overwrite=overwrite)
+        result = transcribe(song, progress=progress, **options)
+        write_file(out, result.midi())
+    summary = result.summary() | {"files": {"midi": str(out)}}
+    if as_json:
+        print_json(summary)
+    else:
+        print_summary(song, summary, time.perf_counter() - started)

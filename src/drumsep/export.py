@@ -1,0 +1,84 @@
+"""From a file to files, a block at a time, so that no whole stem is ever in memory."""
+
+import logging
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from drumsep.files.audio import read_audio
+from drumsep.files.outputs import OutputPlan, check_outputs
+from drumsep.files.stems import StemWriter
+from drumsep.findings import Findings
+from drumsep.layout import MIDI, REPORT, plan_files
+from drumsep.pipeline import Run, read_guides
+from drumsep.progress import Progress, quiet
+from drumsep.settings import Options
+from drumsep.songs import with_own_midi
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Export(Findings):
+    files: dict[str, Path]
+    """What was written: stems by their names, and "report.html", "drums.mid" and "kit"."""
+    gain_db: float
+    """Below 0 if all stems were turned down to fit a format that would clip."""
+
+    def summary(self) -> dict[str, Any]:
+        files = {name: str(path) for name, path in self.files.items()}
+        return super().summary() | {"gain_db": round(self.gain_db, 2), "files": files}
+
+
+def separate_to_files(song: str | os.PathLike[str], *, progress: Progress = quiet, **options: Any) -> Export:
+    """Do what `drumsep separate` does for one song, with the same options. All files appear, or none."""
+    path = Path(os.path.expanduser(song))  # noqa: PTH111
+    checked = with_own_midi(path, Options.of(**options))
+    return export(path, checked, plan_files(path, checked), progress)
+
+
+def export(
+    song: Path,
+    options: Options,
+    plan: OutputPlan,
+    progress: Progress,
+    more_files: Callable[[Findings], dict[str, bytes]] = lambda findings: {},
+) -> Export:
+    """Separate `song` into the files of `plan`. `more_files` fills extras that the caller has planned."""
+    check_outputs([plan], inputs=[song, *options.inputs], overwrite=options.overwrite)
+    guides = read_guides(options)
+    with (
+        read_audio(song, start_s=options.start, stop_s=options.stop) as audio,
+        StemWriter(
+            plan, sample_rate=audio.sample_rate, channels=audio.channels, length=audio.length, tags=audio.tags
+        ) as writer,
+    ):
+        report = None
+        if options.report:
+            from drumsep.report.page import Report
+
+            report = Report(audio, plan.extras[REPORT], plan.stems)
+        run = Run(audio, guides, options, progress)
+        for start, stems in run.blocks():
+            writer.write({name: stems[name] for name in plan.stems})
+            if report:
+                report.add(start, stems)
+        progress("writing", 0.0)
+        findings = run.findings()
+        extras = more_files(findings)
+        if report:
+            extras[REPORT] = report.render(song.stem, findings)
+        if options.export_midi:
+            from drumsep.files.midi_export import midi_bytes
+
+            extras[MIDI] = midi_bytes(findings.hits, run.beats)
+        if options.export_kit:
+            writer.add_kit(run.one_shots)
+            if not run.one_shots:
+                log.warning("No drum sound could be learned from %s, so there is no kit to export.", song)
+        for name, data in extras.items():
+            writer.add_file(name, data)
+    progress("writing", 1.0)
+    return Export(**vars(findings), files=writer.paths, gain_db=writer.gain_db)

@@ -1,0 +1,94 @@
+"""What a separation found out about a recording, gathered from its blocks."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from drumsep.drums.fit import Fit
+from drumsep.drums.hits import Hits
+from drumsep.drums.pieces import PIECE_OF_NOTE, Piece
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Where the hits are. Times count from the first sample that was read, so from `start` if given."""
+
+    hits: Hits
+    """The hits as played: aligned and repaired, or detected."""
+    source: Literal["midi", "detected", "wrong-midi"]
+    """Where they came from. "wrong-midi" is a MIDI file that did not fit, so that they were detected."""
+    offset_s: float
+    """Where the MIDI file's time 0 falls."""
+    tempo_ratio: float
+    """The recording's tempo over the MIDI file's."""
+    bpm: float | None
+
+    def summary(self) -> dict[str, Any]:
+        """Plain values, fit for JSON."""
+        from_midi, counts = self.source == "midi", Counter(self.hits.pieces)
+        return {
+            "source": self.source,
+            "offset_s": round(float(self.offset_s), 4) if from_midi else None,
+            "tempo_ratio": round(float(self.tempo_ratio), 4) if from_midi else None,
+            "bpm": round(float(self.bpm), 2) if self.bpm else None,
+            "hits": len(self.hits),
+            "pieces": {piece.value: counts[piece] for piece in Piece if counts[piece]},
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Findings(Placement):
+    sample_rate: int
+    duration_s: float
+    fits: Sequence[Fit]
+    """One for each block of the recording."""
+
+    @property
+    def added(self) -> Hits:
+        """Those of `hits` that the MIDI did not list."""
+        return Hits.join([fit.added for fit in self.fits if self.source == "midi"])
+
+    @property
+    def dropped(self) -> Hits:
+        """Hits that the MIDI lists but the recording does not hold."""
+        return Hits.join([fit.dropped for fit in self.fits if self.source == "midi"])
+
+    @property
+    def dispersion_history(self) -> list[dict[str, np.ndarray]]:
+        """For each block, φ after each sweep for "mixture", "kit" and "midi"."""
+        return [fit.dispersions for fit in self.fits]
+
+    @property
+    def dispersions(self) -> dict[str, float]:
+        """Each observation's final φ, with blocks weighted by their hits. Lower means more trusted."""
+        finals: dict[str, list[tuple[float, int]]] = {}
+        for fit in self.fits:
+            for name, history in fit.dispersions.items():
+                if len(history) and len(fit.hits):
+                    finals.setdefault(name, []).append((float(np.mean(history[-1])), len(fit.hits)))
+        return {
+            name: sum(phi * hits for phi, hits in pairs) / sum(hits for _, hits in pairs)
+            for name, pairs in finals.items()
+        }
+
+    @property
+    def matches(self) -> dict[Piece, str]:
+        """For each piece, the kit sample that was recognised on the record, if any."""
+        votes: dict[Piece, Counter[str]] = {}
+        for fit in self.fits:
+            for note, name in fit.matches.items():
+                votes.setdefault(PIECE_OF_NOTE[note], Counter())[name] += int(np.sum(fit.hits.note == note))
+        return {piece: votes[piece].most_common(1)[0][0] for piece in Piece if piece in votes}
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {
+            "added": len(self.added),
+            "dropped": len(self.dropped),
+            "dispersions": {name: float(f"{phi:.4g}") for name, phi in self.dispersions.items()},
+            "matches": {piece.value: name for piece, name in self.matches.items()},
+            "duration_s": round(self.duration_s, 3),
+            "sample_rate": self.sample_rate,
+        }

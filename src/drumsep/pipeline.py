@@ -1,0 +1,133 @@
+"""The steps that every entry point shares: read the guides, locate the hits, separate block by block."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from drumsep.audio import Audio
+from drumsep.backend import check_device
+from drumsep.drums.blocks import repair_hits, separate_blocks
+from drumsep.drums.builtin import complete
+from drumsep.drums.fit import Fit
+from drumsep.drums.hits import Beats, Hits, Score
+from drumsep.drums.kit import Kit
+from drumsep.drums.locate import locate
+from drumsep.drums.practice import PracticeMixer
+from drumsep.findings import Findings, Placement
+from drumsep.progress import Progress
+from drumsep.settings import Options, model_settings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Guides:
+    """Everything besides the recording that a model is given."""
+
+    kit: Kit
+    score: Score | None
+    settings: Any
+
+
+def read_guides(options: Options, kit: Kit | None = None, score: Score | None = None) -> Guides:
+    """Check the model's settings and read the kit and MIDI, all of which is quick."""
+    settings = model_settings(options.model, options.set)
+    check_device(options.device)
+    if options.midi:
+        from drumsep.files.midi import read_score
+
+        score = read_score(
+            options.midi, channel=options.midi_channel, track=options.midi_track, note_map=options.note_map
+        )
+    if options.drums:
+        from drumsep.files.kit import read_kit
+
+        kit = read_kit(options.drums, overrides=options.kit_map)
+    return Guides(complete(kit), score, settings)
+
+
+class Run:
+    """One recording on its way through the pipeline. Making it locates the hits."""
+
+    def __init__(self, audio: Audio, guides: Guides, options: Options, progress: Progress) -> None:
+        self._audio, self._guides, self._options, self._progress = audio, guides, options, progress
+        score, align = guides.score, guides.settings.align
+        if score and not align:
+            # The MIDI is taken at its word, and it counts from the start of the whole song.
+            beats = replace(score.beats, time_s=score.beats.time_s - options.start)
+            score = replace(score, hits=score.hits.shifted(-options.start), beats=beats)
+        self._located = locate(audio, score, guides.kit, bpm=options.bpm, align=align, progress=progress)
+        if self._located.source == "wrong-midi":
+            log.warning(
+                "%s does not match this recording, so the hits were found without it. Is it another song's?",
+                ", ".join(map(str, options.midi)) or "The MIDI",
+            )
+        self._fits: list[Fit] = []
+        self._one_shots: dict[int, tuple[int, np.ndarray]] = {}
+
+    @cached_property
+    def beats(self) -> Beats:
+        from drumsep.drums.beats import find_beats
+
+        return find_beats(self._audio, self._located, meter=self._options.meter)
+
+    @cached_property
+    def practice(self) -> PracticeMixer:
+        options = self._options
+        return PracticeMixer(
+            self._audio,
+            options.level,
+            self.beats if options.click or options.count_in else Beats(),
+            click=options.click,
+            count_in_bars=options.count_in,
+            click_db=options.click_db,
+        )
+
+    @property
+    def one_shots(self) -> dict[int, np.ndarray]:
+        """Each note's sound, from the block that has most hits of it."""
+        return {note: sound for note, (_, sound) in sorted(self._one_shots.items())}
+
+    def blocks(self, *, keep_factors: bool = False) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+        """Each block's first sample and its stems, which may be more than the options name."""
+        options = self._options
+        for block in separate_blocks(
+            self._audio,
+            self._located.hits,
+            self._guides.kit,
+            self._guides.settings,
+            pieces=options.needs_pieces,
+            one_shots=options.export_kit,
+            device=options.device,
+            progress=self._progress,
+        ):
+            fit, stems = block.fit, dict(block.stems)
+            for note, sound in fit.one_shots.items():
+                count = int(np.sum(fit.hits.note == note))
+                if note not in self._one_shots or count > self._one_shots[note][0]:
+                    self._one_shots[note] = count, sound
+            self._fits.append(replace(fit, one_shots={}, factors=fit.factors if keep_factors else {}))
+            if "practice" in options.stem_names:
+                stems["practice"] = self.practice.mix(block.start, stems)
+            yield block.start, stems
+
+    def findings(self) -> Findings:
+        """What the blocks so far have shown."""
+        placement = self._placement(Hits.join([fit.hits for fit in self._fits]))
+        rate = self._audio.sample_rate
+        return Findings(
+            **vars(placement), sample_rate=rate, duration_s=self._audio.length / rate, fits=self._fits
+        )
+
+    def repaired(self) -> Placement:
+        """The hits alone, which is quicker than going through the blocks."""
+        kit, settings = self._guides.kit, self._guides.settings
+        return self._placement(repair_hits(self._audio, self._located.hits, kit, settings, self._progress))
+
+    def _placement(self, hits: Hits) -> Placement:
+        located = self._located
+        return Placement(hits, located.source, located.offset_s, located.tempo_ratio, located.bpm)

@@ -1,0 +1,54 @@
+"""Songs named by a folder or a pattern, and the MIDI file that goes with each."""
+
+import glob
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from drumsep.errors import DrumsepError
+from drumsep.files.outputs import fold_name
+from drumsep.settings import Options
+
+AUDIO_SUFFIXES = (
+    *(".wav", ".wave", ".w64", ".rf64", ".bwf", ".flac", ".aif", ".aiff", ".aifc", ".caf", ".wv", ".ape"),
+    *(".ogg", ".oga", ".opus", ".mp2", ".mp3", ".m4a", ".m4b", ".aac", ".ac3", ".wma", ".mka"),
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"),
+)
+SCORE_SUFFIXES = (".mid", ".midi", ".smf", ".rmi", ".kar", ".chart", ".gp5", ".gp4", ".gp3")
+"""In order of preference."""
+
+
+def audio_files(pattern: str, folder: Path) -> list[Path]:
+    """The audio and video files that match a pattern, sorted, without hidden ones such as `._song.wav`."""
+    # Unlike Path.glob, this takes absolute patterns and leaves out hidden files.
+    found = glob.glob(os.path.expanduser(pattern), root_dir=folder, recursive=True)  # noqa: PTH111, PTH207
+    paths = (folder / name for name in sorted(found))
+    return [path for path in paths if path.suffix.lower() in AUDIO_SUFFIXES and not path.is_dir()]
+
+
+class ScoreFinder:
+    """Finds the MIDI file that is named like a song, whatever the case. Each folder is listed once."""
+
+    def __init__(self) -> None:
+        self._folders: dict[Path, dict[str, Path]] = {}
+
+    def find(self, song: Path, folder: Path) -> Path | None:
+        if folder not in self._folders:
+            scores = [path for path in folder.glob("*") if path.suffix.lower() in SCORE_SUFFIXES]
+            scores.sort(key=lambda path: (SCORE_SUFFIXES.index(path.suffix.lower()), path), reverse=True)
+            self._folders[folder] = {fold_name(path.stem): path for path in scores}
+        return self._folders[folder].get(fold_name(song.stem))
+
+
+def midi_folder(midi: tuple[Path, ...]) -> Path | None:
+    """The folder that the `midi` option names, if it names one."""
+    return midi[0] if len(midi) == 1 and midi[0].is_dir() else None
+
+
+def with_own_midi(song: Path, options: Options) -> Options:
+    """`options` with a folder of MIDI files replaced by the song's own."""
+    if not (folder := midi_folder(options.midi)):
+        return options
+    if not (found := ScoreFinder().find(song, folder)):
+        raise DrumsepError(f"The folder {folder} has no {song.stem}.mid. Give the MIDI file itself.")
+    return replace(options, midi=(found,))

@@ -1,0 +1,176 @@
+"""The kinds of value that options take, each read from the command line, TOML or Python alike.
+
+A reader takes the value as given and the folder that relative paths start from. It raises
+ValueError with the words that follow the option's name in a message.
+"""
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from difflib import get_close_matches
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from drumsep.drums.pieces import STEMS
+
+Reader = Callable[[Any, Path], Any]
+
+STEM_NAMES = ("drums", "background", *STEMS, "practice")
+
+
+def suggest(name: object, names: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `names`, or else lists them."""
+    names = list(names)
+    nearest = get_close_matches(str(name).lower().replace("-", "_"), names, 1)
+    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from {', '.join(names)}."
+
+
+def wrong(expected: str, value: object) -> ValueError:
+    shown = repr(value) if isinstance(value, str | Real | list | dict) else f"a {type(value).__name__}"
+    return ValueError(f"must be {expected}, not {shown[:80]}.")
+
+
+def flag(value: Any, folder: Path) -> bool:
+    if not isinstance(value, bool):
+        raise wrong("true or false, without quotes", value)
+    return value
+
+
+def text(value: Any, folder: Path) -> str:
+    if not isinstance(value, str) or not value:
+        raise wrong("text in quotes", value)
+    return value
+
+
+def name_or_number(value: Any, folder: Path) -> str | int:
+    return value if type(value) is int else text(value, folder)
+
+
+def choice(*choices: str | int) -> Reader:
+    by_name = {str(option): option for option in choices}
+
+    def read(value: Any, folder: Path) -> str | int:
+        if str(value).lower() not in by_name:
+            raise wrong(f"one of {', '.join(by_name)}", value)
+        return by_name[str(value).lower()]
+
+    return read
+
+
+def _to_float(value: Any) -> float:
+    """NaN where `value` is no number, which then fails every range check."""
+    try:
+        return float(value) if isinstance(value, str | Real) and not isinstance(value, bool) else math.nan
+    except (ValueError, OverflowError):
+        return math.nan
+
+
+def number(low: float, high: float, kind: type = float) -> Reader:
+    def read(value: Any, folder: Path) -> float:
+        found = _to_float(value)
+        if not low <= found <= high or kind(found) != found:
+            raise wrong(f"a {'whole ' * (kind is int)}number from {low:g} to {high:g}", value)
+        return kind(found)
+
+    return read
+
+
+def seconds(value: Any, folder: Path) -> float:
+    total = 0.0
+    for place, part in enumerate(value.split(":", 2) if isinstance(value, str) else [value]):
+        found = _to_float(part)
+        if not 0 <= found < (60 if place else math.inf):
+            raise wrong("a time, in seconds or as in '1:30'", value)
+        total = 60 * total + found
+    return total
+
+
+def meter(value: Any, folder: Path) -> tuple[int, int]:
+    written = "/".join(map(str, value)) if isinstance(value, tuple) else value
+    if not (found := re.fullmatch(r"([1-9]|1\d)/(2|4|8|16)", str(written))):
+        raise wrong("a time signature such as 4/4, 3/4 or 6/8", value)
+    return int(found[1]), int(found[2])
+
+
+def path(value: Any, folder: Path) -> Path:
+    if not isinstance(value, str | os.PathLike) or value == "":
+        raise wrong("a path", value)
+    return folder / os.path.expanduser(value)  # noqa: PTH111 (Path's own raises on a name such as "~a.wav")
+
+
+def several(read_one: Reader) -> Reader:
+    """One value, or a list of them."""
+
+    def read(value: Any, folder: Path) -> tuple:
+        return tuple(read_one(one, folder) for one in (value if isinstance(value, list | tuple) else [value]))
+
+    return read
+
+
+def stem_names(value: Any, folder: Path) -> tuple[str, ...]:
+    names = [name.strip().lower() for given in several(text)(value, folder) for name in given.split(",")]
+    for name in names:
+        if name not in STEM_NAMES:
+            raise ValueError(f"has no stem named {name!r}. {suggest(name, STEM_NAMES)}")
+    return tuple(dict.fromkeys(names))
+
+
+def assignments(value: Any, folder: Path) -> dict[str, Any]:
+    """A table, or one or more "NAME=VALUE"."""
+    if isinstance(value, Mapping):
+        return {str(name): given for name, given in value.items()}
+    table = {}
+    for item in value if isinstance(value, list | tuple) else [value]:
+        if not isinstance(item, str) or "=" not in item:
+            raise wrong("NAME=VALUE", item)
+        # Only a comma before another name separates, as a value may be a list.
+        for pair in re.split(r",(?=\s*[\w-]+\s*=)", item):
+            name, _, given = pair.partition("=")
+            table[name.strip()] = given.strip()
+    return table
+
+
+def levels(value: Any, folder: Path) -> dict[str, float]:
+    """Decibels by stem. "off" is minus infinity."""
+    table, names = {}, STEM_NAMES[:-1]
+    for name, given in assignments(value, folder).items():
+        if name.lower() not in names:
+            raise ValueError(f"has no stem named {name!r}. {suggest(name, names)}")
+        written = given.lower().removesuffix("db") if isinstance(given, str) else given
+        level_db = -math.inf if written == "off" else _to_float(written)
+        if not level_db <= 40:
+            raise wrong(f"'off' or decibels up to 40 for {name}", given)
+        table[name.lower()] = level_db
+    return table
+
+
+def mapping(value: Any, folder: Path) -> dict | str | Path:
+    """A table, "KEY=PIECE,..." or a file of such pairs. The readers in `drumsep.files` check the pairs."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value if isinstance(value, str) and "=" in value else path(value, folder)
+
+
+def like(default: Any, value: Any) -> Any:
+    """`value` as the type of a model setting's default: a bool, int, float or str, or a tuple of one."""
+    if isinstance(default, tuple):
+        parts = value.strip("()[] ").split(",") if isinstance(value, str) else value
+        parts = parts if isinstance(parts, list | tuple) else [parts]
+        return tuple(like(default[0] if default else 0.0, part) for part in parts)
+    if isinstance(default, bool):
+        word = str(value).strip().lower()
+        if word not in ("true", "on", "yes", "1", "false", "off", "no", "0"):
+            raise wrong("on or off", value)
+        return word in ("true", "on", "yes", "1")
+    if isinstance(default, str):
+        return text(value, Path())
+    if isinstance(default, int):
+        whole = isinstance(value, Integral | str) and re.fullmatch(r"\s*[-+]?\d{1,40}\s*", str(value))
+        if not whole:
+            raise wrong("a whole number", value)
+        return int(whole[0])
+    if not math.isfinite(found := _to_float(value)):
+        raise wrong("a number", value)
+    return found

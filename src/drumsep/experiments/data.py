@@ -1,5 +1,6 @@
 """The signals that experiments run on: real ones from a folder, or else generated ones."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from drumsep.audio import resample
+from drumsep.demo import make_song
 from drumsep.drums.hits import Hits
 from drumsep.drums.kit import Kit
 from drumsep.errors import DrumsepError
 from drumsep.files.audio import read_audio
+from drumsep.files.kit import read_kit
+from drumsep.files.midi import read_score
 from drumsep.lab.harmonic import pitch_hz
 
 PIANO_PITCHES = {"C3": 48, "C4": 60}
@@ -55,8 +59,6 @@ class Data:
 
     def songs(self, seconds: float, most: int | None = None) -> Iterator[Song]:
         """The start of the folder's first `most` songs, or of one generated song."""
-        from drumsep.files.midi import read_score
-
         folders = self._song_folders()
         if not folders:
             yield _generated_song(seconds)
@@ -76,8 +78,6 @@ class Data:
         """The folder's kits/NAME, or None for the built-in kit."""
         if self.folder is None or not (self.folder / "kits" / name).is_dir():
             return None
-        from drumsep.files.kit import read_kit
-
         self._used[f"the {name} kit"] = None
         return read_kit(self.folder / "kits" / name)
 
@@ -114,4 +114,7 @@ def _read(path: Path, seconds: float) -> tuple[np.ndarray, int]:
 
 
 def _generated_song(seconds: float) -> Song:
-    raise NotImplementedError
+    song = make_song(math.ceil(seconds / 2))
+    length = round(seconds * song.sample_rate)
+    stems = song.drums[:, :length], song.background[:, :length]
+    return Song("a generated song", *stems, song.sample_rate, song.hits.between(0, seconds))

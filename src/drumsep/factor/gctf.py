@@ -125,10 +125,11 @@ class _State:
         single = all(seen.data.dtype == xp.float32 for seen in observations.values())
         dtype = xp.float32 if single else xp.float64
         self.observations = observations
+        observed = {name: observed_entries(name, seen) for name, seen in observations.items()}
         self.terms = {
             name: Term(
                 xp.astype(seen.data, dtype, copy=False),
-                observed_entries(name, seen),
+                observed[name],
                 seen.power,
                 Product(
                     {used: tuple(factors[used].indices) for used in seen.factors}, tuple(seen.indices), sizes

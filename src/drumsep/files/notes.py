@@ -10,11 +10,9 @@ import mido
 import numpy as np
 
 from drumsep.errors import DrumsepError
-from drumsep.files.midi import _naming as naming
 from drumsep.files.midi import smf
-from drumsep.files.midi.standard import _Channels as Channels
-from drumsep.files.midi.standard import _name as track_name
-from drumsep.files.midi.standard import _timeline as read_timeline
+from drumsep.files.midi.parts import naming
+from drumsep.files.midi.standard import Channels, timeline_of, track_name
 from drumsep.files.midi_export import DRUM_CHANNEL, TICKS_PER_QUARTER
 from drumsep.files.midi_export import _track as timed_track
 from drumsep.files.safe import read_file
@@ -25,7 +23,7 @@ _QUARTER_S = 0.5
 
 
 def read_notes(path: Path | str) -> list[Note]:
-    """Every note, lasting until its release or the sustain pedal's. Instruments are named after their tracks."""
+    """Every note, until its key or the sustain pedal is let go. Instruments take their tracks' names."""
     path = Path(path)
     data = read_file(path, MAX_SCORE_BYTES)
     if not smf.is_midi(data):
@@ -37,7 +35,7 @@ def read_notes(path: Path | str) -> list[Note]:
     # The tracks of a type 2 file are separate sequences.
     for sequence in [[entry] for entry in numbered] if file.type == 2 else [numbered]:
         tracks = [track for _, track in sequence]
-        timeline, quarter_ticks = read_timeline(tracks, file.division)
+        timeline, quarter_ticks = timeline_of(tracks, file.division)
         channels, pedals = Channels(tracks), _Pedals(tracks)
         end = max((event[0] for track in tracks for event in track.notes), default=0) + round(quarter_ticks)
         for number, track in sequence:

@@ -6,11 +6,7 @@ import numpy as np
 
 from drumsep.factor.gctf import Factor, Observation, gctf
 from drumsep.factor.nmf import Nmf
-from drumsep.progress import Progress, quiet
 from drumsep.tf.stft import Stft
-
-SETTLING_SWEEPS = 20
-"""The partials' weights wait this long, so that a wrong pitch cannot reshape itself into a right one."""
 
 
 def pitch_hz(pitch: np.ndarray | float) -> np.ndarray | float:
@@ -28,32 +24,36 @@ def partial_peaks(pitches: Sequence[float], stft: Stft, sample_rate: int, partia
 
 
 def flat_shape(stft: Stft, partials: int) -> np.ndarray:
-    """G, (1, partials, bins), of the template that takes the noise. It sums to about as much as a note's."""
+    """G, (1, partials, bins), of the template that takes the noise."""
     shape = np.zeros((1, partials, stft.bins), np.float32)
-    shape[0, 0] = 8 / stft.bins
+    shape[0, 0] = 1
     return shape
 
 
-def fit_shapes(
-    magnitude: np.ndarray, shapes: np.ndarray, start: np.ndarray, sweeps: int, progress: Progress = quiet
-) -> Nmf:
-    """KL-NMF of (frames, bins) with the templates w_kf = Σ_j e_kj·G_kjf, from e_kj = 1/j.
+def smooth_bands(stft: Stft, sample_rate: int, partials: int) -> np.ndarray:
+    """G, (1, partials, bins), of a template with no pitch: triangles, evenly spaced in log frequency."""
+    position = np.log1p(stft.frequencies(sample_rate) / 50)
+    position *= (partials - 1) / position[-1]
+    triangles = np.maximum(1 - np.abs(position - np.arange(partials)[:, None]), 0)
+    return (triangles / np.maximum(triangles.sum(axis=1, keepdims=True), 1))[None].astype(np.float32)
 
-    `shapes` is G and `start` the activations (frames, templates), whose zeros stay zero.
+
+def fit_shapes(
+    magnitude: np.ndarray, shapes: np.ndarray, start: np.ndarray, sweeps: int, *, adapt: bool
+) -> Nmf:
+    """KL-NMF of (frames, bins) with the templates w_kf = Σ_j e_kj·G_kjf, which come back with unit sum.
+
+    `shapes` is G, and `start` the activations (frames, templates), whose zeros stay zero. The weights
+    start at e_kj = 1/j, and stay there unless they may `adapt`.
     """
     weights = np.ones(shapes.shape[:2], np.float32) / np.arange(1, shapes.shape[1] + 1, dtype=np.float32)
-    observations = {"magnitude": Observation(magnitude, "tf", "HEG", power=1)}
-    settling = min(SETTLING_SWEEPS, sweeps)
-    for done, count, fixed in ((0, settling, True), (settling, sweeps - settling, False)):
-
-        def report(stage: str, fraction: float, done: int = done, count: int = count) -> None:
-            progress(stage, (done + fraction * count) / sweeps)
-
-        factors = {
-            "H": Factor("tk", start),
-            "E": Factor("kj", weights, fixed),
-            "G": Factor("kjf", shapes, True),
-        }
-        fit = gctf(factors, observations, sweeps=count, monitor=False, progress=report)
-        start, weights = fit.factors["H"], fit.factors["E"]
-    return Nmf(start, np.einsum("kj,kjf->kf", weights, shapes)).normalised()
+    weights /= np.maximum(np.einsum("kj,kjf->k", weights, shapes), 1e-9)[:, None]
+    factors = {
+        "H": Factor("tk", start),
+        "E": Factor("kj", weights, not adapt),
+        "G": Factor("kjf", shapes, True),
+    }
+    fit = gctf(
+        factors, {"magnitude": Observation(magnitude, "tf", "HEG", power=1)}, sweeps=sweeps, monitor=False
+    )
+    return Nmf(fit.factors["H"], np.einsum("kj,kjf->kf", fit.factors["E"], shapes)).normalised()

@@ -6,16 +6,17 @@ import numpy as np
 
 from drumsep.errors import DrumsepError
 from drumsep.factor.nmf import Nmf, nmf
-from drumsep.lab.harmonic import fit_shapes, flat_shape, partial_peaks
+from drumsep.lab.harmonic import fit_shapes, flat_shape, partial_peaks, smooth_bands
 from drumsep.lab.notes import Note
 from drumsep.lab.spectra import as_audio, check_size, filter_sources, hann_stft
 from drumsep.progress import Progress, quiet
-from drumsep.tf.stft import Stft
 
 OTHER = "other"
 """The stem of whatever the score does not explain."""
 DRUM_DECAY_S = 0.4
 PARTIALS = 20
+LEAK = 0.01
+"""The share of a template that is spread over all bins when they are set free."""
 
 
 def separate_by_score(
@@ -26,16 +27,16 @@ def separate_by_score(
     tolerance_s: float = 0.1,
     other_rank: int = 0,
     alpha: float = 2.0,
-    sweeps: int = 40,
-    free_sweeps: int = 20,
+    sweeps: int = 20,
     window_s: float = 0.092,
     progress: Progress = quiet,
 ) -> dict[str, np.ndarray]:
     """Split (channels, samples) into a stem for each instrument, and `OTHER`. The stems sum to it.
 
     Each instrument has a harmonic template for each of its pitches, or a smooth one for each drum, which
-    may sound only within `tolerance_s` of its notes. For the last `free_sweeps`, every bin of a template
-    adapts by itself. `OTHER` takes noise and, with `other_rank` more templates, parts the score omits.
+    may sound only within `tolerance_s` of its notes. There are three rounds of `sweeps`: with fixed
+    templates, with the partials' weights free, and with every bin free.
+    `OTHER` takes noise and, with `other_rank` more templates, parts the score omits.
     """
     samples = as_audio(samples)
     duration_s = samples.shape[1] / sample_rate
@@ -52,7 +53,9 @@ def separate_by_score(
     magnitude = np.abs(spectrogram).mean(axis=0)
 
     pitches = [pitch for drum, _, pitch in keys if not drum]
-    bands = np.repeat(_bands(stft, sample_rate), len(keys) - len(pitches) + other_rank, axis=0)
+    bands = np.repeat(
+        smooth_bands(stft, sample_rate, PARTIALS), len(keys) - len(pitches) + other_rank, axis=0
+    )
     shapes = np.concatenate(
         [partial_peaks(pitches, stft, sample_rate, PARTIALS), bands, flat_shape(stft, PARTIALS)]
     )
@@ -64,23 +67,18 @@ def separate_by_score(
         stop_s = note.start_s + DRUM_DECAY_S if note.drum else note.stop_s
         ends = stft.frame_at(np.array([note.start_s - early_s, stop_s + tolerance_s]) * sample_rate)
         first, last = np.maximum(np.rint(ends), 0).astype(int)
-        gates[first : last + 1, column[note.drum, note.instrument, note.pitch]] = 1
+        gate = gates[first : last + 1, column[note.drum, note.instrument, note.pitch]]
+        np.maximum(gate, np.geomspace(1, 0.005, len(gate)) if note.drum else 1, out=gate)
 
-    fit = fit_shapes(magnitude, shapes, gates, sweeps, progress)
+    progress("fitting", 0)
+    settled = fit_shapes(magnitude, shapes, gates, sweeps, adapt=False)
+    progress("fitting", 1 / 3)
+    fit = fit_shapes(magnitude, shapes, settled.activations, sweeps, adapt=True)
+    progress("fitting", 2 / 3)
     # A little of everything lets a template take on partials that are off their ideal places, and noise.
     start = Nmf(fit.activations, fit.templates + LEAK / stft.bins)
-    fit = nmf(magnitude, start, power=1, sweeps=free_sweeps, monitor=False)
+    fit = nmf(magnitude, start, power=1, sweeps=sweeps, monitor=False)
+    progress("fitting", 1)
     owners = np.array([instrument for _, instrument, _ in keys] + [OTHER] * (other_rank + 1))
     models = [fit.select(owners == name) for name in names]
     return dict(zip(names, filter_sources(stft, spectrogram, samples.shape[1], models, alpha), strict=True))
-
-
-LEAK = 0.01
-
-
-def _bands(stft: Stft, sample_rate: int) -> np.ndarray:
-    """G, (1, partials, bins), of a template with no pitch: triangles, evenly spaced in log frequency."""
-    position = np.log1p(stft.frequencies(sample_rate) / 50)
-    position *= (PARTIALS - 1) / position[-1]
-    triangles = np.maximum(1 - np.abs(position - np.arange(PARTIALS)[:, None]), 0)
-    return (2.5 * triangles / np.maximum(triangles.sum(axis=1, keepdims=True), 1))[None].astype(np.float32)

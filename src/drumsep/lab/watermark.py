@@ -20,6 +20,7 @@ from drumsep.tf.filterbanks import Mdct
 from drumsep.tf.stft import power
 
 FULL_SCALE = 32768
+RANK = 10
 SIGNATURE = b"DSWM"
 _HEADER = struct.Struct("<4sHI")
 _CHECK = struct.Struct("<I")
@@ -46,6 +47,7 @@ class Marked:
     """The marked mixture: int16, (channels, samples). Store it without loss and without dither."""
     gain_db: float
     """Below 0 if the stems' sum had to be turned down to leave room for the mark."""
+    rank: int
     payload_bytes: int
     capacity_bytes: int
 
@@ -81,12 +83,15 @@ def embed(
     stems: Mapping[str, np.ndarray],
     sample_rate: int,
     *,
-    rank: int = 10,
+    rank: int | None = None,
     sweeps: int = 60,
     seed: int = 0,
     progress: Progress = quiet,
 ) -> Marked:
-    """Mix named stems, each (channels, samples), and hide an IS-NMF of every stem and channel in the mix."""
+    """Mix named stems, each (channels, samples), and hide an IS-NMF of every stem and channel in the mix.
+
+    By default its rank is `RANK`, or as much of that as a short mix can carry.
+    """
     sources = {name: as_audio(samples) for name, samples in stems.items()}
     if len(sources) < 2 or len({samples.shape for samples in sources.values()}) > 1:
         raise ValueError("a watermark needs two or more stems of one shape")
@@ -94,19 +99,22 @@ def embed(
     channels, length = mixture.shape
     check_size(len(sources) * mixture.size)
     stft = hann_stft(sample_rate, 0.046, overlap=2)
-    body = body_bytes(list(sources), channels, length, stft, rank)
-    size, capacity = _HEADER.size + body + _CHECK.size, capacity_bits(channels, length) // 8
-    if size > capacity:
+    capacity = capacity_bits(channels, length) // 8
+    for chosen in range(RANK, 0, -1) if rank is None else [rank]:
+        body = body_bytes(list(sources), channels, length, stft, chosen)
+        if (size := _HEADER.size + body + _CHECK.size) <= capacity:
+            break
+    else:
         raise DrumsepError(
-            f"The stems' model takes {size:,} bytes, but {length / sample_rate:.1f} s of audio can carry only "
-            f"{capacity:,}. Use longer stems, fewer stems or a lower --rank."
+            f"The stems' model takes {size:,} bytes, but {length / sample_rate:.1f} s of audio can carry "
+            f"only {capacity:,}. Use longer or fewer stems{' or a lower --rank' * (chosen > 1)}."
         )
     models = {}
     for done, (name, samples) in enumerate(sources.items()):
         progress("modelling stems", done / len(sources))
         spectra = (power(stft.forward(channel)) for channel in samples)
         models[name] = [
-            nmf(data, rank, sweeps=sweeps, exponent=1, monitor=False, seed=seed) for data in spectra
+            nmf(data, chosen, sweeps=sweeps, exponent=1, monitor=False, seed=seed) for data in spectra
         ]
     progress("modelling stems", 1)
     payload = _HEADER.pack(SIGNATURE, FORMAT_VERSION, body) + pack(SourceModels(length, stft, models))
@@ -115,7 +123,7 @@ def embed(
     pcm = embed_bits(mixture * (gain * FULL_SCALE), bits)
     if not np.array_equal(read_bits(pcm, len(bits)), bits):
         raise DrumsepError("The mark did not survive rounding to 16 bits. Turn the stems down and try again.")
-    return Marked(pcm, float(20 * np.log10(gain)), size, capacity)
+    return Marked(pcm, float(20 * np.log10(gain)), chosen, size, capacity)
 
 
 def read_models(marked: np.ndarray) -> SourceModels:

@@ -76,6 +76,7 @@ def le_roux(stft: Stft, start: np.ndarray, length: int, *, iterations: int = 50)
 
     The prediction is the kernel of 𝒫 without its centre, cut to two bins on either side. Bins too far
     apart to affect each other are updated together, which equals visiting them one by one.
+    Near convergence the cut kernel can raise the inconsistency; a Griffin-Lim step replaces such a sweep.
     """
     _check_shape(stft, start, length)
     overlap, bins = stft.size // stft.hop, stft.bins

@@ -2,7 +2,7 @@
 
 import click
 
-from drumsep.cli.lab import notes, separation, watermark
+from drumsep.cli.lab import hrnmf, notes, separation, watermark
 
 
 @click.group(short_help="Time-frequency tools: NMF, phase recovery, gap repair, notes, watermarks.")
@@ -10,6 +10,6 @@ def lab() -> None:
     """Tools built on NMF and high-resolution NMF, for any audio file."""
 
 
-for _module in (separation, notes, watermark):
+for _module in (separation, hrnmf, notes, watermark):
     for _command in _module.COMMANDS:
         lab.add_command(_command)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from drumsep.cli.lab.options import part_options, print_written, seed_option, setting, stem_options
+from drumsep.cli.lab.options import part_options, print_written, seed_option, stem_options
 from drumsep.cli.options import path_type, with_options
 from drumsep.cli.terminal import progress_bar
 from drumsep.errors import DrumsepError
@@ -17,14 +17,19 @@ from drumsep.errors import DrumsepError
 @click.option(
     "--out", type=path_type, default="marked.wav", show_default=True, metavar="FILE", help="WAV or FLAC."
 )
-@setting("--rank", 10, 1, 255, "NMF components for each stem and channel.")
+@click.option(
+    "--rank",
+    type=click.IntRange(1, 255),
+    metavar="N",
+    help="NMF components for each stem and channel. Default: 10, or as many as fit.",
+)
 @seed_option
 @part_options
 @with_options("overwrite")
 def mark_command(
     stems: tuple[Path, ...],
     out: Path,
-    rank: int,
+    rank: int | None,
     seed: int,
     start: float = 0.0,
     stop: float | None = None,
@@ -62,7 +67,9 @@ def mark_command(
         click.echo(
             f"The mix is {-marked.gain_db:.2f} dB quieter than the stems' sum, so that it does not clip."
         )
-    click.echo(f"The mark takes {marked.payload_bytes:,} of {marked.capacity_bytes:,} bytes.")
+    click.echo(
+        f"The mark takes {marked.payload_bytes:,} of {marked.capacity_bytes:,} bytes, at rank {marked.rank}."
+    )
     print_written([out])
 
 

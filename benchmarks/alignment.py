@@ -7,27 +7,32 @@
 Each case pairs a recording with a MIDI file that departs from it in one way that real files do.
 """
 
-from collections.abc import Callable
+import argparse
+import sys
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
+import drumsep
 from benchmarks.band import groove, synthetic_band
 from benchmarks.drummer import balanced, perform
 from benchmarks.effects import at_level, looped
-from benchmarks.songs import RATE, Song, generator
+from benchmarks.songs import RATE, Song, generator, read_song, song_folders
+from drumsep.audio import ArrayAudio
 from drumsep.drums.builtin import builtin_kit
 from drumsep.drums.hits import Beats, Hits, Score
+from drumsep.drums.locate import locate
+from drumsep.metrics import sdr
 
 TOLERANCE_S = 0.025
 
 
 @dataclass(frozen=True)
 class Take:
-    """A performance and its written form. `written` has the hits that a transcriber would list."""
-
     song: Song
-    written: Hits
     bar_s: float
 
 
@@ -56,7 +61,7 @@ def generated_take(name: str, seconds: float, bpm: float) -> Take:
     drums = sum(perform(hits, balanced(sounds, stereo=True), length).values())
     band = synthetic_band(min(seconds, 44 * beat_s), beat_s, rng)
     background = np.roll(looped(band, length), round(0.05 * RATE), axis=1)
-    return Take(Song(name, at_level(drums, background, -5), background, hits), hits, 4 * beat_s)
+    return Take(Song(name, at_level(drums, background, -5), background, hits), 4 * beat_s)
 
 
 def spliced_take(song: Song, seconds: float) -> Take:
@@ -77,7 +82,7 @@ def spliced_take(song: Song, seconds: float) -> Take:
         total_s, start_s = total_s + leave - start_s, enter
     long = assembled(song, [*spans, (start_s, song.seconds)])
     lengths_s = np.abs(np.diff(kicks_s[jumps], axis=1))
-    return Take(long, long.exact, float(lengths_s.min()))
+    return Take(long, float(lengths_s.min()))
 
 
 def assembled(song: Song, spans: list[tuple[float, float]]) -> Song:
@@ -107,14 +112,14 @@ def _cut(take: Take, share: float) -> float:
 
 
 def _at_tempo(take: Take, bpm: float, has_tempo: bool = True) -> Case:
-    return Case(take.song, scored(take.written, take.bar_s, 240 / take.bar_s / bpm, has_tempo))
+    return Case(take.song, scored(take.song.exact, take.bar_s, 240 / take.bar_s / bpm, has_tempo))
 
 
 def _drift(take: Take) -> Case:
     """The drummer swings 0.5 s around the written time, and ends 8 % faster than they began."""
-    time_s, seconds = take.written.time_s, take.song.seconds
+    time_s, seconds = take.song.exact.time_s, take.song.seconds
     time_s = time_s + 0.5 * np.sin(2 * np.pi * time_s / 70) + 0.04 * time_s * (time_s / seconds - 1)
-    return Case(take.song, scored(replace(take.written, time_s=time_s), take.bar_s))
+    return Case(take.song, scored(replace(take.song.exact, time_s=time_s), take.bar_s))
 
 
 def _with_gap(take: Take, at_s: float, gap_s: float, band_level: float) -> Case:
@@ -123,7 +128,9 @@ def _with_gap(take: Take, at_s: float, gap_s: float, band_level: float) -> Case:
     drums = np.hstack([song.drums[:, :at], 0 * band, song.drums[:, at:]])
     background = np.hstack([song.background[:, :at], band, song.background[:, at:]])
     exact = replace(song.exact, time_s=song.exact.time_s + gap_s * (song.exact.time_s >= at_s))
-    return Case(Song(song.name, drums, background, exact, rate=song.rate), scored(take.written, take.bar_s))
+    return Case(
+        Song(song.name, drums, background, exact, rate=song.rate), scored(take.song.exact, take.bar_s)
+    )
 
 
 def _repeat(take: Take, written_times: int) -> Case:
@@ -131,31 +138,33 @@ def _repeat(take: Take, written_times: int) -> Case:
     start_s = _cut(take, 0.4)
     stop_s = start_s + 8 * take.bar_s
     spans = [(0.0, start_s), *[(start_s, stop_s)] * written_times, (stop_s, take.song.seconds + 1)]
-    return Case(take.song, scored(rearranged(take.written, spans), take.bar_s, 1.03))
+    return Case(take.song, scored(rearranged(take.song.exact, spans), take.bar_s, 1.03))
 
 
 def _loop(take: Take) -> Case:
     """The song is two bars over and over, and the file holds them once, with no tempo."""
     start_s, bar_s = _cut(take, 0.3), take.bar_s
     song = assembled(take.song, [(start_s, start_s + 2 * bar_s)] * int(take.song.seconds / bar_s / 2))
-    clip = take.written.between(start_s, start_s + 2 * bar_s)
+    clip = take.song.exact.between(start_s, start_s + 2 * bar_s)
     return Case(song, scored(clip.shifted(-clip.time_s[0]), bar_s, 2 / bar_s, has_tempo=False))
 
 
 def _part(take: Take) -> Case:
     start_s = _cut(take, 0.3)
     return Case(
-        take.song, scored(take.written.between(start_s, _cut(take, 0.65)).shifted(-start_s), take.bar_s)
+        take.song, scored(take.song.exact.between(start_s, _cut(take, 0.65)).shifted(-start_s), take.bar_s)
     )
 
 
 def _excerpt(take: Take, seconds: float) -> Case:
     start_s = 0.55 * take.song.seconds
-    return Case(assembled(take.song, [(start_s, start_s + seconds)]), scored(take.written, take.bar_s, 0.97))
+    return Case(
+        assembled(take.song, [(start_s, start_s + seconds)]), scored(take.song.exact, take.bar_s, 0.97)
+    )
 
 
 CASES: dict[str, Callable[[Take], Case]] = {
-    "exact": lambda take: Case(take.song, scored(take.written, take.bar_s)),
+    "exact": lambda take: Case(take.song, scored(take.song.exact, take.bar_s)),
     "mp3-delay": lambda take: _with_gap(take, 0, 1105 / 44100, 0),
     "written-at-50": lambda take: _at_tempo(take, 50),
     "written-at-220": lambda take: _at_tempo(take, 220),
@@ -182,3 +191,61 @@ def found_share(wanted: Hits, among: Hits, tolerance_s: float = TOLERANCE_S) -> 
             np.searchsorted(others_s, time_s + tolerance_s) > np.searchsorted(others_s, time_s - tolerance_s)
         )
     return found / max(len(wanted), 1)
+
+
+def measure(case: Case, separate: bool) -> dict[str, float]:
+    audio = ArrayAudio(case.song.mix, case.song.rate)
+    started_s = time.process_time()
+    located = locate(audio, case.score, builtin_kit(), bpm=case.bpm)
+    row = {
+        "cpu_s": time.process_time() - started_s,
+        "found": found_share(case.song.exact, located.hits),
+        "true": found_share(located.hits, case.song.exact),
+    }
+    if separate:
+        exact = Case(case.song, scored(case.song.exact, 2.0))
+        row["loss_db"] = _sdr_db(exact) - _sdr_db(case)
+    return row
+
+
+def _sdr_db(case: Case) -> float:
+    result = drumsep.separate(case.song.mix, case.song.rate, midi=case.score, bpm=case.bpm)
+    return sdr(case.song.drums, result.stems["drums"])
+
+
+def takes(songs: Path | None, seconds: float) -> Iterator[Take]:
+    if songs:
+        return (spliced_take(read_song(folder), seconds) for folder in song_folders(songs))
+    return (generated_take(f"{bpm} BPM", seconds, bpm) for bpm in (72, 128, 190))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--songs", type=Path, help="a folder of songs with drums, background and exact.mid")
+    parser.add_argument("--seconds", type=float, default=180, help="the length of each song")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--sdr", action="store_true", help="measure the loss in SDR against exact MIDI")
+    options = parser.parse_args()
+    rows: dict[str, list[dict[str, float]]] = {name: [] for name in options.cases}
+    for take in takes(options.songs, options.seconds):
+        for name, found in rows.items():
+            found.append(measure(CASES[name](take), options.sdr))
+            print(
+                take.song.name,
+                name,
+                *(f"{key} {value:.2f}" for key, value in found[-1].items()),
+                file=sys.stderr,
+            )
+    keys = list(rows[options.cases[0]][0])
+    print("| case |", " | ".join(f"{key}, mean (worst)" for key in keys), "|")
+    print("| --- " * (len(keys) + 1) + "|")
+    for name, found in rows.items():
+        columns = {key: [row[key] for row in found] for key in keys}
+        worst = {key: (min if key in ("found", "true") else max)(columns[key]) for key in keys}
+        print(
+            f"| {name} |", " | ".join(f"{np.mean(columns[key]):.2f} ({worst[key]:.2f})" for key in keys), "|"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,7 @@
 """Hits as a General MIDI file whose tempo map follows the recording's beat."""
 
 import io
+import math
 
 import mido
 import numpy as np
@@ -8,64 +9,87 @@ import numpy as np
 from drumsep.drums.hits import Beats, Hits
 
 TICKS_PER_QUARTER = 960
+WHOLE_TICKS = 4 * TICKS_PER_QUARTER
 DRUM_CHANNEL = 9
 NOTE_TICKS = TICKS_PER_QUARTER // 8
-SHORTEST_LEAD_S = 0.002
-"""A first beat earlier than this counts as the start of the file."""
+SHORTEST_PICKUP_S = 0.04
+"""A shorter pickup needs a tempo that DAWs refuse, so a first beat before this starts at time 0 instead."""
+TOLERANCE_S = 0.0005
+"""The tempo changes only when a beat would otherwise be further than this from its time."""
 SLOWEST_QUARTER_US = 0xFFFFFF
+
+Event = tuple[int, mido.Message | mido.MetaMessage]
+"""A message and its tick."""
 
 
 def midi_bytes(hits: Hits, beats: Beats) -> bytes:
     """A type 1 MIDI file in which every hit sounds at its own second and every beat lies on the grid.
 
-    The time before the first downbeat becomes a pickup bar with its own time signature.
+    What is left before the first whole bar becomes a pickup bar with its own time signature.
     """
-    grid_s, bar_starts, unit = _grid(beats)
-    ticks_per_beat = 4 * TICKS_PER_QUARTER // unit
-    # Rounding the running time rather than each beat's length keeps errors from adding up.
-    quarter_us = np.diff(np.rint(grid_s * 1e6)) * unit / 4
-    quarter_us = np.clip(np.rint(quarter_us), 1, SLOWEST_QUARTER_US).astype(int)
-    grid_s = np.concatenate([[0], np.cumsum(quarter_us * 4e-6 / unit)])
+    knot_ticks, knots_s, bar_ticks = _grid(beats)
+    tempos, knots_s = _tempos(knot_ticks, knots_s)
+    ticks_per_s = (knot_ticks[-1] - knot_ticks[-2]) / (knots_s[-1] - knots_s[-2])
+    beyond = np.maximum(hits.time_s - knots_s[-1], 0) * ticks_per_s
+    ticks = np.rint(np.interp(hits.time_s, knots_s, knot_ticks) + beyond).astype(int)
 
-    conductor = []
-    for beat in np.flatnonzero(np.diff(quarter_us, prepend=0)).tolist():
-        conductor.append((beat * ticks_per_beat, mido.MetaMessage("set_tempo", tempo=int(quarter_us[beat]))))
-    lengths = np.append(np.diff(bar_starts), beats.meter[0])
-    for bar in np.flatnonzero(np.diff(lengths, prepend=0)).tolist():
-        signature = mido.MetaMessage("time_signature", numerator=int(lengths[bar]), denominator=unit)
-        conductor.append((int(bar_starts[bar]) * ticks_per_beat, signature))
-
-    beyond = np.maximum(hits.time_s - grid_s[-1], 0) / (grid_s[-1] - grid_s[-2])
-    ticks = np.rint((np.interp(hits.time_s, grid_s, np.arange(len(grid_s))) + beyond) * ticks_per_beat)
     file = mido.MidiFile(ticks_per_beat=TICKS_PER_QUARTER)
-    file.tracks += [_track("Tempo", conductor), _track("Drums", _notes(ticks.astype(int), hits))]
+    file.tracks.append(_track("Tempo", _signatures(bar_ticks, beats.meter) + tempos))
+    file.tracks.append(_track("Drums", _notes(ticks, hits)))
     buffer = io.BytesIO()
     file.save(file=buffer)
     return buffer.getvalue()
 
 
-def _grid(beats: Beats) -> tuple[np.ndarray, np.ndarray, int]:
-    """The time of each of the file's beats from 0 on, which of them start a bar, and the beat's note value."""
+def _grid(beats: Beats) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Matching ticks and seconds, from 0 and at every beat, and the ticks on which bars start."""
     per_bar, unit = beats.meter
-    keep = beats.time_s >= 0
-    time_s, position = beats.time_s[keep], beats.position[keep]
+    ahead = beats.time_s >= 0
+    time_s, position = beats.time_s[ahead], beats.position[ahead]
     if len(time_s) < 2:
-        return np.array([0, 2 / unit]), np.array([0]), unit
-    period_s = time_s[1] - time_s[0]
-    if time_s[0] < SHORTEST_LEAD_S:
-        lead, time_s = 0, np.append(0, time_s[1:])
-    elif time_s[0] < period_s / 2 and len(time_s) > 2:
-        # A beat of a few milliseconds needs a tempo that DAWs refuse, so the first beat starts early instead.
-        lead, time_s = 0, np.append(0, time_s[1:])
+        return np.array([0, TICKS_PER_QUARTER]), np.array([0, 0.5]), np.array([0])
+    beat_ticks = WHOLE_TICKS // unit
+    ticks = beat_ticks * np.arange(len(time_s))
+    if time_s[0] < SHORTEST_PICKUP_S:
+        knot_ticks, knots_s = ticks, np.append(0, time_s[1:])
     else:
-        lead = max(1, round(time_s[0] / period_s))
-        time_s = np.append(np.linspace(0, time_s[0], lead, endpoint=False), time_s)
-    downbeats = np.flatnonzero(position == 0) + lead
-    first = downbeats[0] if len(downbeats) else (lead - position[0]) % per_bar
-    return time_s, np.union1d(np.append(np.arange(first, 0, -per_bar), 0), downbeats).astype(int), unit
+        step_ticks = min(beat_ticks, WHOLE_TICKS // 16)
+        ticks += step_ticks * max(1, round(time_s[0] / (time_s[1] - time_s[0]) * beat_ticks / step_ticks))
+        knot_ticks, knots_s = np.append(0, ticks), np.append(0, time_s)
+    downbeats = ticks[position == 0]
+    first = downbeats[0] if len(downbeats) else ticks[0] + (per_bar - position[0]) * beat_ticks
+    earlier = np.arange(first, 0, -per_bar * beat_ticks)
+    return knot_ticks, knots_s, np.unique(np.concatenate([[0], earlier, downbeats]))
 
 
-def _notes(ticks: np.ndarray, hits: Hits) -> list[tuple[int, mido.Message]]:
+def _tempos(knot_ticks: np.ndarray, knots_s: np.ndarray) -> tuple[list[Event], np.ndarray]:
+    """The tempo changes that reach each knot on time, and the times at which they do reach them."""
+    events: list[Event] = []
+    reached_s, quarter_us = [0.0], 0
+    for start, stop, wanted_s in zip(knot_ticks, knot_ticks[1:], knots_s[1:], strict=False):
+        quarters = (stop - start) / TICKS_PER_QUARTER
+        if not events or abs(reached_s[-1] + quarters * quarter_us / 1e6 - wanted_s) > TOLERANCE_S:
+            quarter_us = min(max(round((wanted_s - reached_s[-1]) / quarters * 1e6), 1), SLOWEST_QUARTER_US)
+            events.append((int(start), mido.MetaMessage("set_tempo", tempo=quarter_us)))
+        reached_s.append(reached_s[-1] + quarters * quarter_us / 1e6)
+    return events, np.array(reached_s)
+
+
+def _signatures(bar_ticks: np.ndarray, meter: tuple[int, int]) -> list[Event]:
+    """A time signature wherever the length of the bars changes."""
+    lengths = np.append(np.diff(bar_ticks), meter[0] * WHOLE_TICKS // meter[1])
+    events = []
+    for bar in np.flatnonzero(np.diff(lengths, prepend=0)):
+        length = int(lengths[bar])
+        unit = WHOLE_TICKS // math.gcd(length, WHOLE_TICKS // meter[1])
+        signature = mido.MetaMessage(
+            "time_signature", numerator=length * unit // WHOLE_TICKS, denominator=unit
+        )
+        events.append((int(bar_ticks[bar]), signature))
+    return events
+
+
+def _notes(ticks: np.ndarray, hits: Hits) -> list[Event]:
     """Each hit's start and end. A note ends before the next of its pitch starts, and doubles are merged."""
     events = []
     for note in np.unique(hits.note).tolist():
@@ -80,8 +104,8 @@ def _notes(ticks: np.ndarray, hits: Hits) -> list[tuple[int, mido.Message]]:
     return events
 
 
-def _track(name: str, events: list) -> mido.MidiTrack:
-    """A track of (tick, message) pairs. Those on one tick keep their order."""
+def _track(name: str, events: list[Event]) -> mido.MidiTrack:
+    """Events on one tick keep their order."""
     track, now = mido.MidiTrack([mido.MetaMessage("track_name", name=name)]), 0
     for tick, message in sorted(events, key=lambda event: event[0]):
         message.time, now = tick - now, tick

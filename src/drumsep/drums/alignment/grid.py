@@ -47,7 +47,7 @@ def looped(score: Score, duration_s: float) -> Score:
     if not 0 < bars <= LONGEST_LOOP_BARS or duration_s < 1.4 * period_s or period_s > LOOPED_S / 2:
         return score
     shifts_s = period_s * np.arange(np.ceil(min(duration_s, LOOPED_S) / period_s))
-    clip = hits.between(0, max(stop_s - beat_s / 8, hits.time_s[0] + 1e-3))
+    clip = hits.between(-np.inf, max(stop_s - beat_s / 8, hits.time_s[0] + 1e-3))
     own = (beats.time_s >= start_s) & (beats.time_s < stop_s)
     grid = Beats(
         (shifts_s[:, None] + beats.time_s[own]).ravel(),

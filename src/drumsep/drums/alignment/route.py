@@ -77,7 +77,7 @@ def find_route(evidence: Evidence, hits: Hits, stretch: float, cell_s: np.ndarra
     roll *= CELL_FRAMES * np.sqrt((ROLL_BLUR_FRAMES**-2 + BLUR_FRAMES**-2) / (2 * np.pi))
     roll = np.vstack([roll, impulses(np.zeros_like(rows), position, -costs, (1, cells))])
 
-    path, value = _Viterbi(blocks, unit).search(heard, windows(roll, STEP_CELLS, 1))
+    path, value = _Viterbi(len(heard), blocks, unit).search(heard, windows(roll, STEP_CELLS, 1))
     runs = []
     for steps, starts in path:
         middle = STEP_CELLS // 2
@@ -103,14 +103,16 @@ class _Viterbi:
     to rest there is free, and to go on is always a jump.
     """
 
-    def __init__(self, blocks: int, unit: float) -> None:
+    def __init__(self, steps: int, blocks: int, unit: float) -> None:
         self.blocks, self.unit = blocks, unit
         self.drift = (unit * DRIFT * np.arange(-SLACK_CELLS, SLACK_CELLS + 1) ** 2).astype(np.float32)
         self.pause = np.full(blocks, unit * PAUSE, np.float32)
         self.pause[-1] = 0
+        # A short excerpt is hardly likelier to hold the score's start or end than any other place.
+        self.loose_end = unit * LOOSE_END * min(1, steps / blocks)
         self.playing: list[tuple[int, np.ndarray]] = []
         """After each step: the first block searched, and the best total for each cell from there on."""
-        self.resting = [np.where(np.arange(blocks) == 0, 0, -unit * LOOSE_END).astype(np.float32)]
+        self.resting = [np.where(np.arange(blocks) == 0, 0, -self.loose_end).astype(np.float32)]
         """Before each step: the best total for each block."""
 
     def search(
@@ -174,7 +176,7 @@ class _Viterbi:
 
     def _trace_back(self) -> tuple[list[tuple[np.ndarray, np.ndarray]], float]:
         step = len(self.playing)
-        unfinished = np.where(np.arange(self.blocks) == self.blocks - 1, 0, self.unit * LOOSE_END)
+        unfinished = np.where(np.arange(self.blocks) == self.blocks - 1, 0, self.loose_end)
         low, totals = self.playing[-1]
         still_playing = totals - np.repeat(unfinished[low:], STEP_CELLS)[: len(totals)]
         at_rest = self.resting[-1] - unfinished
@@ -211,7 +213,7 @@ class _Viterbi:
 
 
 def _lift_peaks(gains: np.ndarray) -> None:
-    """Raise each peak to the top of its parabola, or a bar that happens to fall on a cell would beat its like."""
+    """Raise each peak to its parabola's top, or a bar that happens to fall on a cell beats its like."""
     rising = gains[1:] > gains[:-1]
     peaks = np.flatnonzero(rising[:-1] > rising[1:]) + 1
     before, at, after = gains[peaks - 1], gains[peaks], gains[peaks + 1]

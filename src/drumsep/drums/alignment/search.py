@@ -127,7 +127,7 @@ def _favour(score: Score, bpm: float | None, duration_s: float) -> np.ndarray:
     def near(stretch: float, width: float) -> np.ndarray:
         return np.exp(-0.5 * (np.log(STRETCHES / stretch) / width) ** 2)
 
-    favour = 1 + 0.15 * near(duration_s / (score.hits.time_s[-1] + 1), 0.15)
+    favour = 1 + 0.15 * near(duration_s / (np.ptp(score.hits.time_s) + 2), 0.15)
     favour += 0.15 * near(written_bpm(score) / 110, 0.5)
     if score.has_tempo:
         favour += 0.15 * near(1, 0.12)
@@ -140,8 +140,7 @@ def _as_written(guessed: Evidence, hits: Hits) -> Run:
     """The score at its own times, but for an encoder's delay."""
     delays_s = np.arange(0, LATEST_START_S, 0.01)
     delay_s = max(delays_s, key=lambda delay_s: guessed.rises(hits.shifted(delay_s)).sum())
-    stop_s = min(hits.time_s[-1], guessed.features.duration_s) + 0.1
-    start_s = min(hits.time_s[0], stop_s) - 0.1
+    start_s, stop_s = np.clip(hits.time_s[[0, -1]], 0, guessed.features.duration_s) + np.array([-0.1, 0.1])
     score_s = np.linspace(start_s, stop_s, round(stop_s - start_s) + 3)
     return Run(score_s + delay_s, score_s)
 

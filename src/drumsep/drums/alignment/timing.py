@@ -20,8 +20,8 @@ PLAY_S = 0.015
 STRAY = 0.55
 """The most that leaving the pulse costs: a triplet or a flam may have been written on the wrong step."""
 EXACT_S = (0.010, 0.0045)
-"""Within these distances of a straight line, for nine tenths of the pulse and for half of the hits, a score is
-exact, and what remains is our own error."""
+"""Within these distances of a straight line, for nine tenths of the pulse and for half of the hits, a score
+is exact, and what remains is our own error."""
 SAME_TIME_S = 0.014
 """A straight line that stays this close to the file's own times is taken to be them."""
 WRITTEN_ALLOWANCE = 1.7

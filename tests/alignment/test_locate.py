@@ -1,0 +1,136 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.alignment import CASES, found_share, scored
+from benchmarks.effects import at_level
+from benchmarks.songs import read_song, roughened, song_folders
+from drumsep.audio import ArrayAudio, resample
+from drumsep.drums.builtin import builtin_kit
+from drumsep.drums.hits import Hits, Score
+from drumsep.drums.locate import locate
+from drumsep.files.midi import read_score
+
+BAR_S = 240 / 128
+
+
+def located_in(samples, score, rate=44100, **options):
+    return locate(ArrayAudio(samples.astype(np.float32), rate), score, builtin_kit(), **options)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_whole_song_cases(take, name):
+    case = CASES[name](take)
+    located = located_in(case.song.mix, case.score, bpm=case.bpm)
+    least = 0.75 if name == "part" else 0.95
+    assert located.source == "midi"
+    assert found_share(case.song.exact, located.hits) > least
+    assert found_share(located.hits, case.song.exact) > least
+
+
+@pytest.mark.parametrize("level_db", [-5, -13])
+def test_exact_midi_is_kept_to_the_sample(clip, level_db):
+    mix = at_level(clip.drums, clip.background, level_db) + clip.background
+    located = located_in(mix, scored(clip.exact, BAR_S))
+    np.testing.assert_array_equal(located.hits.time_s, clip.exact.time_s)
+    assert (located.source, located.offset_s, located.tempo_ratio) == ("midi", 0, 1)
+
+
+def test_offset_and_tempo_are_reported(clip):
+    located = located_in(clip.mix, scored(clip.exact.shifted(BAR_S - 0.05), BAR_S, stretch=1.25))
+    assert located.tempo_ratio == pytest.approx(1.25, abs=0.002)
+    assert located.offset_s == pytest.approx(0.05 - BAR_S, abs=0.01)
+    assert located.bpm == pytest.approx(128, abs=0.2)
+
+
+def test_exact_midi_at_another_tempo_gains_no_jitter(clip):
+    located = located_in(clip.mix, scored(clip.exact, BAR_S, stretch=0.9))
+    error_s = located.hits.time_s - clip.exact.time_s
+    assert np.abs(error_s).max() < 0.005
+    assert np.abs(np.diff(error_s)).max() < 0.0002
+
+
+def test_rough_midi_lands_on_the_attacks(clip):
+    rough = roughened(clip.exact.shifted(-0.05), BAR_S / 16, np.random.default_rng(0))
+    located = located_in(clip.mix, Score(rough))
+    assert located.source == "midi"
+    assert len(located.hits) >= len(rough) - 2
+    assert found_share(located.hits, clip.exact, 0.015) > 0.9
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        lambda mix: mix * 1e-2,
+        lambda mix: mix * 3e4,
+        lambda mix: mix + 0.3,
+        lambda mix: mix * np.array([[0], [1]]),
+        lambda mix: mix[:1] * np.array([[1], [-1]]),
+        lambda mix: np.vstack([mix, 0 * mix, mix / 2]),
+    ],
+    ids=["quiet", "loud", "offset", "silent-channel", "inverted-channel", "six-channels"],
+)
+def test_level_and_layout_do_not_matter(clip, changed):
+    located = located_in(changed(clip.mix), scored(clip.exact.shifted(1), BAR_S, stretch=1.04))
+    assert found_share(clip.exact, located.hits, 0.008) > 0.97
+
+
+@pytest.mark.parametrize("rate", [8000, 22050, 48000, 96000])
+def test_sample_rate_does_not_matter(clip, rate):
+    score = scored(clip.exact.shifted(1), BAR_S, stretch=1.04)
+    assert (
+        found_share(clip.exact, located_in(resample(clip.mix, 44100, rate), score, rate).hits, 0.008) > 0.97
+    )
+
+
+@pytest.mark.parametrize("length", [1, 100, 3000, 30000, 100000])
+@pytest.mark.parametrize("listed", [1, 2, 1000])
+def test_tiny_inputs_give_hits_within_the_recording(clip, length, listed):
+    hits = located_in(clip.mix[:, :length], scored(clip.exact[:listed], BAR_S)).hits
+    assert np.all((hits.time_s >= 0) & (hits.time_s < length / 44100))
+
+
+def test_silence_keeps_the_midi_as_written(clip):
+    located = located_in(0 * clip.mix, scored(clip.exact, BAR_S))
+    assert located.source == "midi"
+    np.testing.assert_array_equal(located.hits.time_s, clip.exact.time_s)
+
+
+def test_a_score_may_start_before_the_recording(take):
+    score = scored(take.song.exact, BAR_S)
+    early = Score(score.hits.shifted(-30), replace(score.beats, time_s=score.beats.time_s - 30))
+    located = located_in(take.song.mix[:, 30 * 44100 : 40 * 44100], early)
+    np.testing.assert_array_equal(located.hits.time_s, early.hits.between(0, 10).time_s)
+
+
+def test_without_alignment_the_times_are_kept_and_bpm_sets_a_missing_tempo(clip):
+    hits = Hits.of([1, 2, 20], [36, 38, 36], [100] * 3)
+    assert located_in(clip.mix, scored(hits, 2), align=False, bpm=60).hits.time_s.tolist() == [1, 2]
+    untimed = scored(hits, 2, has_tempo=False)
+    assert located_in(clip.mix, untimed, align=False, bpm=60).hits.time_s.tolist() == [2, 4]
+
+
+def test_a_wrong_bpm_hint_is_overruled(clip):
+    located = located_in(clip.mix, scored(clip.exact, BAR_S, stretch=1.3, has_tempo=False), bpm=150)
+    assert found_share(clip.exact, located.hits) > 0.97
+
+
+def test_reads_are_short(take):
+    class Watched(ArrayAudio):
+        def read(self, start, stop):
+            assert 0 <= start <= stop <= min(self.length, start + 5 * self.sample_rate)
+            return super().read(start, stop)
+
+    located = locate(Watched(take.song.mix, 44100), scored(take.song.exact, BAR_S), builtin_kit())
+    assert len(located.hits) == len(take.song.exact)
+
+
+def test_real_songs(shared):
+    for folder in song_folders(shared / "songs"):
+        song = read_song(folder)
+        exact = located_in(song.mix, read_score([folder / "exact.mid"]))
+        np.testing.assert_allclose(exact.hits.time_s, song.exact.time_s, atol=1e-6)
+        rough = located_in(song.mix, read_score([folder / "rough.mid"]))
+        assert rough.source == "midi"
+        assert found_share(rough.hits, song.exact) > 0.85, song.name

@@ -37,7 +37,7 @@ def tones():
     return mono[:, None] * np.array([[0.4, 0.2], [0.1, 0.3]])[..., None]
 
 
-@pytest.mark.parametrize(("refine", "share"), [(griffin_lim, 0.05), (le_roux, 0.5)])
+@pytest.mark.parametrize(("refine", "share"), [(griffin_lim, 0.002), (le_roux, 0.025)])
 def test_every_iteration_lowers_the_inconsistency_and_keeps_the_magnitudes(damped, refine, share):
     current = with_phase(np.abs(damped[0]), damped.sum(axis=0))
     history = [inconsistency(STFT, current, LENGTH)]

@@ -101,8 +101,8 @@ def le_roux(stft: Stft, start: np.ndarray, length: int, *, iterations: int = 50)
         rows = slice(reach + first - lag, reach + frames - lag, overlap)
         return padded[..., rows, _SPREAD - shift : _SPREAD - shift + bins]
 
-    mirror(padded)
-    for _ in range(iterations):
+    def sweep() -> None:
+        mirror(padded)
         for first in range(overlap):
             across = np.zeros_like(neighbours(first, 0, 0))
             for (lag, shift), tap in table.items():
@@ -118,7 +118,18 @@ def le_roux(stft: Stft, start: np.ndarray, length: int, *, iterations: int = 50)
                     magnitude[..., first::overlap, chosen], predicted
                 )
                 mirror(padded[..., reach + first : reach + frames : overlap, :])
-    return padded[..., reach:-reach, _SPREAD:-_SPREAD].copy()
+
+    current, projected = padded[..., reach:-reach, _SPREAD:-_SPREAD], project(stft, start, length)
+    before = two_sided_energy(stft, start - projected)
+    for _ in range(iterations):
+        sweep()
+        swept = project(stft, current, length)
+        if (after := two_sided_energy(stft, current - swept)) > before:
+            current[...] = with_phase(magnitude, projected)
+            swept = project(stft, current, length)
+            after = two_sided_energy(stft, current - swept)
+        projected, before = swept, after
+    return current.copy()
 
 
 def _check_shape(stft: Stft, spectrogram: np.ndarray, length: int) -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from drumsep.batch.run import run_batch
     from drumsep.evaluation import evaluate
     from drumsep.export import Export, separate_to_files
+    from drumsep.inspection import inspect
 
 __version__ = "0.1.0"
 
@@ -23,6 +24,7 @@ __all__ = [
     "Separation",
     "Transcription",
     "evaluate",
+    "inspect",
     "run_batch",
     "separate",
     "separate_to_files",
@@ -34,6 +36,7 @@ _MODULES = {
     **dict.fromkeys(("Separation", "Transcription", "separate", "transcribe"), "api"),
     **dict.fromkeys(("Export", "separate_to_files"), "export"),
     "evaluate": "evaluation",
+    "inspect": "inspection",
     "run_batch": "batch.run",
 }
 

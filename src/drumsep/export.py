@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,11 +62,12 @@ def export(
 
             report = Report(audio, plan.extras[REPORT], plan.stems)
         run = Run(audio, guides, options, progress)
-        for start, stems in run.blocks():
-            writer.write({name: stems[name] for name in plan.stems})
-            if report:
-                report.add(start, stems)
-        progress("writing", 0.0)
+        with closing(run.blocks()) as blocks:
+            for start, stems in blocks:
+                writer.write({name: stems[name] for name in plan.stems})
+                if report:
+                    report.add(start, stems)
+        progress("Writing", 0.0)
         findings = run.findings()
         extras = more_files(findings)
         if report:
@@ -80,5 +82,5 @@ def export(
                 log.warning("No drum sound could be learned from %s, so there is no kit to export.", song)
         for name, data in extras.items():
             writer.add_file(name, data)
-    progress("writing", 1.0)
+    progress("Writing", 1.0)
     return Export(**vars(findings), files=writer.paths, gain_db=writer.gain_db)

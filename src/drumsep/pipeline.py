@@ -1,7 +1,7 @@
 """The steps that every entry point shares: read the guides, locate the hits, separate block by block."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -56,8 +56,8 @@ class Run:
     def __init__(self, audio: Audio, guides: Guides, options: Options, progress: Progress) -> None:
         self._audio, self._guides, self._options, self._progress = audio, guides, options, progress
         score, align = guides.score, guides.settings.align
-        if score and not align:
-            # The MIDI is taken at its word, and it counts from the start of the whole song.
+        if score and options.start:
+            # The MIDI counts from the start of the whole song.
             beats = replace(score.beats, time_s=score.beats.time_s - options.start)
             score = replace(score, hits=score.hits.shifted(-options.start), beats=beats)
         self._located = locate(audio, score, guides.kit, bpm=options.bpm, align=align, progress=progress)
@@ -92,7 +92,9 @@ class Run:
         """Each note's sound, from the block that has most hits of it."""
         return {note: sound for note, (_, sound) in sorted(self._one_shots.items())}
 
-    def blocks(self, *, keep_factors: bool = False) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+    def blocks(
+        self, *, keep_factors: bool = False
+    ) -> Generator[tuple[int, dict[str, np.ndarray]], None, None]:
         """Each block's first sample and its stems, which may be more than the options name."""
         options = self._options
         for block in separate_blocks(
@@ -130,4 +132,5 @@ class Run:
 
     def _placement(self, hits: Hits) -> Placement:
         located = self._located
-        return Placement(hits, located.source, located.offset_s, located.tempo_ratio, located.bpm)
+        offset_s = located.offset_s - self._options.start / located.tempo_ratio * (located.source == "midi")
+        return Placement(hits, located.source, offset_s, located.tempo_ratio, located.bpm)

@@ -77,7 +77,7 @@ def work(task: Task, threads: int, advance: Callable[[float], None] = lambda fra
 
 def _share(stage: str, fraction: float) -> float:
     """Roughly how much of a song is done. Separating takes most of the time, and writing comes last."""
-    return {"separating": 0.15 + 0.8 * fraction, "writing": 0.95}.get(stage.lower(), 0.15 * fraction)
+    return {"Separating": 0.15 + 0.8 * fraction, "Writing": 0.95}.get(stage, 0.15 * fraction)
 
 
 _working_threads: set[int] = set()

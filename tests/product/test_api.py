@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+import drumsep
+from drumsep import DrumsepError
+from drumsep.drums.builtin import builtin_kit
+from drumsep.drums.pieces import STEMS
+from drumsep.metrics import sdr
+
+
+@pytest.fixture(scope="module")
+def result(demo_folder):
+    return drumsep.separate(
+        demo_folder / "song.wav", drums=demo_folder / "kit", midi=demo_folder / "song.mid"
+    )
+
+
+def test_stems_are_separated_and_add_up(result, song):
+    assert list(result.stems) == ["drums", "background"]
+    assert result.sample_rate == song.sample_rate
+    assert all(stem.dtype == np.float32 and stem.shape == song.drums.shape for stem in result.stems.values())
+    np.testing.assert_allclose(sum(result.stems.values()), song.drums + song.background, atol=1e-6)
+    assert sdr(song.drums, result.stems["drums"]) > 6
+
+
+def test_the_result_says_what_was_found(result, song):
+    assert result.source == "midi"
+    assert result.offset_s == pytest.approx(song.beats.time_s[0], abs=0.025)
+    assert result.tempo_ratio == pytest.approx(1.04, abs=0.01)
+    assert result.dispersions.keys() == {"mixture", "kit", "midi"}
+    assert all(0 < phi < np.inf for phi in result.dispersions.values())
+    assert len(result.dispersion_history[0]["mixture"]) > 1
+    assert result.factors[0]
+
+
+def test_an_array_gives_the_samples_of_its_file_and_is_left_alone(result, demo_folder, read):
+    mix = read(demo_folder / "song.wav").astype(np.float64)
+    before = mix.copy()
+    again = drumsep.separate(mix, 22050, drums=demo_folder / "kit", midi=demo_folder / "song.mid")
+    np.testing.assert_array_equal(again.stems["drums"], result.stems["drums"])
+    np.testing.assert_array_equal(mix, before)
+
+
+def test_files_hold_the_samples_of_the_arrays(result, project, read):
+    written = drumsep.separate_to_files("song.wav", drums="kit", midi="song.mid")
+    for name, stem in result.stems.items():
+        np.testing.assert_array_equal(read(written.files[name]), stem)
+    assert not any(fit.factors for fit in written.fits)
+
+
+def test_mono_keeps_its_shape_and_objects_serve_as_kit_and_midi(song):
+    mix, stages = (song.drums + song.background)[0], []
+    result = drumsep.separate(
+        mix, song.sample_rate, drums=builtin_kit(), midi=song.hits, pieces=True,
+        progress=lambda stage, fraction: stages.append(fraction),
+    )  # fmt: skip
+    assert list(result.stems) == ["drums", "background", *STEMS]
+    assert result.stems["kick"].shape == mix.shape
+    np.testing.assert_allclose(sum(result.stems[name] for name in STEMS), result.stems["drums"], atol=1e-6)
+    assert stages and all(0 <= fraction <= 1 for fraction in stages)
+
+
+def test_unaligned_midi_counts_from_the_start_of_the_whole_song(song):
+    mix = song.drums + song.background
+    result = drumsep.separate(mix, 22050, midi=song.hits, start=2, stop=5, set={"align": False})
+    assert result.stems["drums"].shape == (2, 3 * 22050)
+    assert sdr(song.drums[:, 2 * 22050 : 5 * 22050], result.stems["drums"]) > 4
+
+
+def test_a_transcription_lands_on_the_hits(demo_folder, song):
+    result = drumsep.transcribe(demo_folder / "song.wav", midi=demo_folder / "song.mid")
+    kicks, true = (hits.time_s[hits.note == 36] for hits in (result.hits, song.hits))
+    assert np.mean(np.abs(true[:, None] - kicks).min(axis=1) < 0.025) > 0.9
+    assert result.midi().startswith(b"MThd")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "words"),
+    [
+        ((np.zeros(100),), {}, "needs its sample rate"),
+        ((np.zeros(100), 0), {}, "sample rate of 0"),
+        ((np.zeros((1000, 2)), 8000), {}, "transpose"),
+        ((np.zeros(0), 8000), {}, "has shape"),
+        ((np.zeros(100, np.int16), 8000), {}, "Convert it to floats"),
+        ((np.full(100, np.nan), 8000), {}, "not finite"),
+        ((np.zeros(100), 8000), {"start": 1}, "earlier start"),
+        (([0.0], 8000), {}, "not a list"),
+        (("song.wav", 8000), {}, "keeps its own rate"),
+        (("song.wav",), {"out": "stems"}, "separate_to_files"),
+        (("song.wav",), {"drum": "kit"}, "Did you mean drums"),
+    ],
+)
+def test_bad_calls_raise(arguments, options, words):
+    with pytest.raises(DrumsepError, match=words):
+        drumsep.separate(*arguments, **options)
+
+
+def test_a_real_song(shared, read):
+    folder = shared / "songs" / "80srock"
+    drums = read(folder / "drums.flac")
+    mix = drums + read(folder / "background.flac")
+    result = drumsep.separate(mix, 44100, drums=shared / "kits" / "gmrock", midi=folder / "exact.mid")
+    assert sdr(drums, result.stems["drums"]) > 10

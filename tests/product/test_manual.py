@@ -1,0 +1,64 @@
+"""The manual's examples, run as they are printed. Blocks marked `text` need another environment."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+import soundfile
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [
+    ROOT / "README.md",
+    *(ROOT / f"docs/{n}.md" for n in ("first-run", "practice", "report", "batch", "api")),
+]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize(
+    ("page", "line"),
+    [
+        pytest.param(page, line, id=f"{page.stem}-{number}")
+        for page in PAGES
+        for number, line in enumerate("".join(blocks(page, "sh")).splitlines())
+    ],
+)
+def test_commands(page, line, project, cli):
+    soundfile.write("song.mp3", *soundfile.read("album/one.wav"))
+    for text in blocks(page, "toml"):
+        Path(text.split()[1]).write_text(text)
+    for command in line.split("&&"):
+        program, *arguments = shlex.split(command, comments=True)
+        assert program == "drumsep"
+        assert cli(*arguments).out
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        pytest.param(code, id=f"{page.stem}-{number}")
+        for page in PAGES
+        for number, code in enumerate(blocks(page, "python"))
+    ],
+)
+def test_python(code, project):
+    names = {"__name__": "__main__"}
+    exec(code, names)
+    assert "batch" not in names or names["batch"].counts["done"] == 2
+
+
+@pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.toml")), ids=lambda path: path.stem)
+def test_example_batch_files(config, demo_folder, tmp_path, cli):
+    shutil.copytree(demo_folder, tmp_path / "demo")
+    (tmp_path / "configs").mkdir()
+    assert " done in " in cli("batch", shutil.copy(config, tmp_path / "configs")).out
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.stem)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -83,8 +83,8 @@ def against_librosa() -> None:
     import librosa
 
     table = Table(
-        f"Griffin-Lim: seconds for {ITERATIONS} iterations from zero phase, mono, Hann 2048, hop 512. The error "
-        "is that of the result's magnitudes.",
+        f"Griffin-Lim: seconds for {ITERATIONS} iterations from zero phase, mono, Hann 2048, hop 512. "
+        "The error is that of the result's magnitudes.",
         *("Audio (s)", "librosa", "drumsep", "Times faster", "librosa's error", "drumsep's error"),
         digits=3,
     )

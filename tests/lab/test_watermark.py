@@ -52,6 +52,14 @@ def test_bits_survive_rounding_and_add_little(level, added_dbfs):
     assert 20 * np.log10(np.std(pcm - mixture) / 32768) == pytest.approx(added_dbfs, abs=0.5)
 
 
+@pytest.mark.parametrize("pattern", [[0], [1], [0, 1]])
+def test_runs_of_equal_bits_in_silence_survive_as_soft_noise(pattern):
+    bits = np.resize(pattern, 50_000)
+    pcm = embed_bits(np.zeros((2, 30_000)), bits)
+    np.testing.assert_array_equal(read_bits(pcm, len(bits)), bits)
+    assert np.abs(pcm).max() < 20
+
+
 def test_quantising_the_models_costs_under_half_a_decibel(stems, marked):
     found, stft = extract(marked.pcm), read_models(marked.pcm).stft
     np.testing.assert_allclose(sum(found.values()), marked.pcm / 32768, atol=1e-5)

@@ -7,6 +7,7 @@ Wornell, 2001). docs/lab.md states the format.
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
+from hashlib import shake_128
 from zlib import crc32
 
 import numpy as np
@@ -63,7 +64,7 @@ def embed_bits(mixture: np.ndarray, bits: np.ndarray) -> np.ndarray:
     if len(bits) > capacity_bits(channels, length):
         raise ValueError(f"{len(bits)} bits do not fit in {capacity_bits(channels, length)}")
     coefficients = _carriers(mixture, len(bits))
-    carried, offset = coefficients.reshape(-1)[: len(bits)], _STEP * bits.astype(float)
+    carried, offset = coefficients.reshape(-1)[: len(bits)], _STEP * _scrambled(bits).astype(float)
     change = np.zeros(coefficients.size)
     change[: len(bits)] = 2 * _STEP * np.rint((carried - offset) / (2 * _STEP)) + offset - carried
     frames = np.pad(change.reshape(coefficients.shape), ((1, 1), (0, 0), (0, 0))).swapaxes(0, 1)
@@ -76,7 +77,7 @@ def embed_bits(mixture: np.ndarray, bits: np.ndarray) -> np.ndarray:
 def read_bits(mixture: np.ndarray, count: int) -> np.ndarray:
     """The first `count` bits of (channels, samples) in integer sample units; fewer if it is too short."""
     count = min(count, capacity_bits(*mixture.shape))
-    return (np.rint(_carriers(mixture, count).reshape(-1)[:count] / _STEP) % 2).astype(np.uint8)
+    return _scrambled((np.rint(_carriers(mixture, count).reshape(-1)[:count] / _STEP) % 2).astype(np.uint8))
 
 
 def embed(
@@ -165,6 +166,12 @@ def extract(marked: np.ndarray) -> dict[str, np.ndarray]:
         spectrogram = found.stft.forward(channel[None])
         stems[:, index] = filter_sources(found.stft, spectrogram, found.length, models, 1)[:, 0]
     return dict(zip(found.models, stems, strict=True))
+
+
+def _scrambled(bits: np.ndarray) -> np.ndarray:
+    """XOR with a fixed random stream. In silence, equal bits in a row would click, and round badly."""
+    stream = np.frombuffer(shake_128(SIGNATURE).digest(len(bits) // 8 + 1), np.uint8)
+    return bits ^ np.unpackbits(stream, count=len(bits))
 
 
 def _sample_units(marked: np.ndarray) -> np.ndarray:

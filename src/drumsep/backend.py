@@ -114,6 +114,28 @@ def windows(signal: Array, size: int, hop: int) -> Array:
     return signal.unfold(-1, size, hop)
 
 
+def cut(signal: Array, starts: np.ndarray, length: int) -> Array:
+    """The stretches (starts, channels, length) of (channels, samples), with zeros beyond its ends."""
+    before, after = max(0, -int(starts.min())), max(0, int(starts.max()) + length - signal.shape[-1])
+    stretches = windows(pad(signal, before, after) if before or after else signal, length, 1)
+    return namespace(signal).moveaxis(stretches, 0, 1)[like(starts + before, signal)]
+
+
+def add_at(signal: Array, starts: np.ndarray, stretches: Array) -> None:
+    """Add stretches (starts, channels, length) to `signal` in place: the adjoint of `cut`."""
+    length, end = stretches.shape[-1], signal.shape[-1]
+    for start, stretch in zip(starts.tolist(), stretches, strict=True):
+        if -length < start < end:
+            signal[:, max(start, 0) : start + length] += stretch[:, max(-start, 0) : end - start]
+
+
+def sum_by(index: Array, values: Array, size: int) -> Array:
+    """Entry i of the result is the sum of the `values` whose `index` is i."""
+    if isinstance(values, np.ndarray):
+        return np.bincount(index, values, size).astype(values.dtype)
+    return values.new_zeros(size).index_add_(0, index, values)
+
+
 def moving_average(array: Array, width: int, axis: int) -> Array:
     """Centred mean over an odd `width`, with zeros beyond the ends, which makes it its own adjoint."""
     total = namespace(array).asarray(array, copy=True)

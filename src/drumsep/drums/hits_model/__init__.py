@@ -1,0 +1,1 @@
+"""The default model: hits with a shape in time, and with waveforms that can be subtracted."""

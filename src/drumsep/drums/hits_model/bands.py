@@ -1,0 +1,67 @@
+"""The model's time-frequency grid, and the bands into which its bins are pooled."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from drumsep.backend import Array, like, namespace
+from drumsep.tf.stft import Stft, power
+
+FRAME_S = 512 / 44100
+
+
+def stft_for(sample_rate: int) -> Stft:
+    """Windows of about 46 ms at 75 % overlap, in a size that the FFT is fast at."""
+    hops = np.array([factor << shift for shift in range(5, 14) for factor in (2, 3)])
+    hop = int(hops[np.argmin(np.abs(np.log(hops / (FRAME_S * sample_rate))))])
+    return Stft(4 * hop, hop)
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Single bins at the bottom, where partials can be resolved, and ever wider bands above."""
+
+    stft: Stft
+    sample_rate: int
+    low_hz: float
+    high_hz: float
+    sharpness: float
+    """A band is its frequency over this wide, and at least one bin."""
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """The first bin of each band, and the end of the last."""
+        per_hz = self.stft.size / self.sample_rate
+        stop = int(min(self.stft.bins, self.high_hz * per_hz))
+        edges = [min(int(self.low_hz * per_hz), stop - 1)]
+        while edges[-1] < stop:
+            # Nothing pitched is left to resolve in the top octave.
+            sharpness = self.sharpness if edges[-1] < 9000 * per_hz else min(self.sharpness, 15)
+            edges.append(min(stop, edges[-1] + max(1, int(edges[-1] / sharpness))))
+        return np.array(edges)
+
+    @property
+    def centres_hz(self) -> np.ndarray:
+        return (self.edges[1:] + self.edges[:-1] - 1) * (self.sample_rate / self.stft.size / 2)
+
+    @cached_property
+    def _band_of_bin(self) -> np.ndarray:
+        return np.clip(np.searchsorted(self.edges, np.arange(self.stft.bins), "right") - 1, 0, len(self.edges) - 2)
+
+    @cached_property
+    def _means(self) -> np.ndarray:
+        members = self._band_of_bin[self.edges[0] : self.edges[-1], None] == np.arange(len(self.edges) - 1)
+        return (members / members.sum(axis=0)).astype(np.float32)
+
+    def magnitudes(self, spectrogram: Array) -> Array:
+        """Complex (channels, frames, bins) as RMS (frames, channels · bands), the channels side by side."""
+        xp = namespace(spectrogram)
+        pooled = power(spectrogram[..., self.edges[0] : self.edges[-1]]) @ like(self._means, spectrogram)
+        return xp.sqrt(xp.reshape(xp.moveaxis(pooled, 0, 1), (pooled.shape[1], -1)))
+
+    def spread(self, values: Array, bins: int) -> Array:
+        """(frames, channels · bands) over the first `bins` of (channels, frames, bins). The end bands extend."""
+        xp = namespace(values)
+        by_channel = xp.moveaxis(xp.reshape(values, (values.shape[0], -1, len(self.edges) - 1)), 1, 0)
+        return xp.take(by_channel, like(self._band_of_bin[:bins], values), axis=-1)

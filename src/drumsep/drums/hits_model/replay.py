@@ -1,0 +1,58 @@
+"""One waveform, replayed at each of a voice's hits with its own gain and fractional delay."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from drumsep.backend import Array, add_at, cut, irfft, like, namespace, rfft
+
+PHASES = 16
+"""Delays are rounded to this fraction of a sample, which errs by −25 dB at the Nyquist frequency."""
+
+
+@lru_cache(maxsize=16)
+def _delays(length: int) -> np.ndarray:
+    """(phases, 1, bins): the spectrum of each fractional delay."""
+    turns = np.outer(np.arange(PHASES) / PHASES, np.arange(length // 2 + 1) / length)
+    return np.exp(-2j * np.pi * turns).astype(np.complex64)[:, None]
+
+
+class Replay:
+    """The linear map from a waveform (channels, length) to the signal that holds all its hits."""
+
+    def __init__(self, positions: np.ndarray, gains: np.ndarray, length: int, example: Array) -> None:
+        self.positions, self.gains, self.length = positions, gains.astype(np.float32), length
+        """Where each hit's copy starts, in samples, and how loud it is."""
+        self.starts, phase = np.divmod(np.round(positions * PHASES).astype(int), PHASES)
+        used, index = np.unique(phase, return_inverse=True)
+        self._delay, self._index = like(_delays(length)[used], example), like(index, example)
+        self._weights = like((np.arange(len(used))[:, None] == index) * self.gains, example)
+
+    def add(self, signal: Array, waveform: Array) -> None:
+        """Add every hit to `signal`, in place."""
+        copies = irfft(rfft(waveform) * self._delay, self.length)[self._index]
+        copies *= like(self.gains, copies)[:, None, None]
+        add_at(signal, self.starts, copies)
+
+    def adjoint(self, signal: Array) -> Array:
+        xp = namespace(signal)
+        by_phase = xp.tensordot(self._weights, cut(signal, self.starts, self.length), axes=1)
+        return irfft(xp.sum(rfft(by_phase) * xp.conj(self._delay), axis=0), self.length)
+
+    def spectra(self, signal: Array) -> Array:
+        """(hits, channels, bins): the spectrum of `signal` at each hit, with its fractional delay undone."""
+        return rfft(cut(signal, self.starts, self.length)) * namespace(signal).conj(self._delay)[self._index]
+
+
+def around_zero(circular: Array, reach: int) -> Array:
+    """Lags −reach to reach of a circular correlation."""
+    return namespace(circular).concat([circular[..., -reach:], circular[..., : reach + 1]], axis=-1)
+
+
+def peaks(scores: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For rows over lags −reach to reach: the fractional lag of the best score, and `values` there."""
+    best = np.clip(scores.argmax(axis=1), 1, scores.shape[1] - 2)
+    before, at, after = np.take_along_axis(values, best[:, None] + np.arange(-1, 2), axis=1).T
+    bend = np.minimum(before - 2 * at + after, -1e-30)
+    shift = np.clip((before - after) / (2 * bend), -0.5, 0.5)
+    return best - scores.shape[1] // 2 + shift, at + shift * (after - before) / 2 + shift**2 * bend / 2

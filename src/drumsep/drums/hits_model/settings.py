@@ -1,0 +1,53 @@
+"""The settings of the default model, which `--set NAME=VALUE` reaches. docs/model.md explains them."""
+
+from dataclasses import dataclass, fields
+
+
+@dataclass(frozen=True)
+class HitsSettings:
+    align: bool = True
+    """Align the MIDI to the recording."""
+    repair: bool = True
+    """Drop listed hits that are not there, and add missing ones."""
+    seed: int = 0
+    block_s: float = 45.0
+    """The longest stretch over which a drum is taken to keep its sound."""
+    rank: int = 48
+    """Background spectra in each magnitude fit."""
+    sweeps: int = 20
+    """Multiplicative sweeps of each magnitude fit."""
+    low_power: float = 1.5
+    """The mixture's Tweedie power below the crossover."""
+    high_power: float = 2.0
+    """The mixture's Tweedie power above it."""
+    kit_dispersion: float = 0.0
+    """How far the record's drums may be from the kit's samples. 0 learns it."""
+    midi_dispersion: float = 0.0
+    """How far the hits may be from the MIDI. 0 learns it."""
+    waveform_rounds: int = 4
+    """Rounds of the waveform model. 0 turns it off."""
+    solver_steps: int = 4
+    """Conjugate-gradient steps in each round."""
+    alpha: float = 1.5
+    """The exponent of the alpha-Wiener mask: 1 is a magnitude ratio, 2 the Wiener filter."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            low, high = _RANGES.get(field.name, (0, 1))
+            if not low <= getattr(self, field.name) <= high:
+                raise ValueError(f"{field.name} must be from {low} to {high}; got {getattr(self, field.name)}")
+
+
+_RANGES: dict[str, tuple[float, float]] = {
+    "seed": (0, 2**63),
+    "block_s": (5, 600),
+    "rank": (1, 1000),
+    "sweeps": (1, 10_000),
+    "low_power": (1, 2),
+    "high_power": (1, 2),
+    "kit_dispersion": (0, 1000),
+    "midi_dispersion": (0, 1000),
+    "waveform_rounds": (0, 100),
+    "solver_steps": (1, 1000),
+    "alpha": (0.1, 2),
+}

@@ -1,0 +1,51 @@
+"""The lower bins of a spectrogram as a signal at a lower rate, where waveforms are cheap to fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drumsep.backend import Array, like, pad
+from drumsep.tf.stft import Stft
+
+
+@dataclass(frozen=True)
+class Subband:
+    """Resampling within the STFT: a shorter inverse transform of the same frames, cut to fewer bins."""
+
+    full: Stft
+    full_rate: int
+    size: int
+    """The shorter transform's size."""
+    from_hz: float = 0.0
+    """The subband is flat from here up, and fades out over the octave below."""
+
+    @property
+    def stft(self) -> Stft:
+        return Stft(self.size, self.size // 4)
+
+    @property
+    def sample_rate(self) -> float:
+        return self.full_rate * self.size / self.full.size
+
+    def signal(self, spectrogram: Array) -> Array:
+        """(channels, samples) from the full-rate spectrogram."""
+        bins, hz = self.stft.bins, self.stft.frequencies(self.sample_rate)
+        # The fade at the top keeps what the window smears past the new Nyquist frequency from aliasing.
+        response = np.clip((bins - 2 - np.arange(bins)) / 6, 0, 1) * self._delay()
+        if self.from_hz:
+            response *= np.clip(2 * hz / self.from_hz - 1, 0, 1)
+        length = spectrogram.shape[-2] * self.stft.hop - self.stft.lead
+        return self.stft.inverse(spectrogram[..., :bins] * like(response.astype(np.complex64), spectrogram), length)
+
+    def spectrogram(self, signal: Array) -> Array:
+        """The lower bins of the full-rate spectrogram, from a subband signal."""
+        return self.stft.forward(signal) * like(self._delay().conj().astype(np.complex64), signal)
+
+    def to_full_rate(self, signal: Array) -> Array:
+        lower = self.spectrogram(signal)
+        length = signal.shape[-1] * self.full.size // self.size
+        return self.full.inverse(pad(lower, 0, self.full.bins - self.stft.bins), length)
+
+    def _delay(self) -> np.ndarray:
+        """Windows are sampled at half-integers, so the two rates' samples lie this phase apart."""
+        return np.exp(1j * np.pi * np.arange(self.stft.bins) * (1 / self.size - 1 / self.full.size))

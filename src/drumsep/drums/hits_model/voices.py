@@ -1,0 +1,39 @@
+"""A voice: one MIDI note's hits within a block, with the samples that may sound like it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drumsep.drums.hits import Hits
+from drumsep.drums.kit import Kit, Sample
+from drumsep.drums.pieces import PIECE_OF_NOTE, STEMS, Piece
+
+RINGING = {Piece.HIHAT_OPEN, Piece.CRASH, Piece.RIDE, Piece.RIDE_BELL, Piece.TRIANGLE}
+METAL = {*STEMS["hihat"], *STEMS["cymbals"], Piece.TAMBOURINE, Piece.SHAKER, Piece.TRIANGLE}
+"""Pieces with next to nothing in the low band."""
+
+
+@dataclass(frozen=True)
+class Voice:
+    note: int
+    time_s: np.ndarray
+    level: np.ndarray
+    """X3: each hit's velocity over the voice's mean. 0 marks a candidate that the MIDI does not list."""
+    samples: tuple[Sample, ...]
+
+    @property
+    def piece(self) -> Piece:
+        return PIECE_OF_NOTE[self.note]
+
+    def typical_sound(self, sample_rate: int) -> np.ndarray:
+        """The first usable sample, (channels, samples)."""
+        return next(sound for sample in self.samples if (sound := sample.load(sample_rate)) is not None)
+
+
+def voices_of(hits: Hits, kit: Kit) -> list[Voice]:
+    """One voice for each note in `hits`, from a complete kit."""
+    voices = []
+    for note in np.unique(hits.note).tolist():
+        own = hits[hits.note == note]
+        voices.append(Voice(note, own.time_s, own.velocity / own.velocity.mean(), kit.samples[PIECE_OF_NOTE[note]]))
+    return voices

@@ -19,7 +19,10 @@ SLACK_CELLS = 4
 ROLL_BLUR_FRAMES = 2.5
 SECTION_STEPS = 64
 REACH_STEPS = 200
-"""While it follows the score, a section looks only this far around its place, which keeps time linear."""
+"""Each section after the first looks only this far around its place in the score, which keeps time linear."""
+SCOUT_STEPS = 6
+"""After a section that gained less than `LOST`, this many steps look through the whole score."""
+SLICE_CELLS = 2048
 
 # Penalties, in units of what a well-matched step gains.
 DRIFT = 0.03
@@ -27,6 +30,7 @@ PAUSE = 1.5
 JUMP = 1.5
 LOOSE_END = 1.5
 WORST_STEP = 0.25
+LOST = 24
 
 
 @dataclass(frozen=True)
@@ -119,17 +123,25 @@ class _Viterbi:
         self, heard: np.ndarray, written: np.ndarray
     ) -> tuple[list[tuple[np.ndarray, np.ndarray]], float]:
         """Each run's steps and their cells, and the total. `written` is (rows, cells, STEP_CELLS)."""
-        for first in range(0, len(heard), SECTION_STEPS):
-            low, high = self._reach()
-            part = written[:, low * STEP_CELLS : high * STEP_CELLS].transpose(0, 2, 1)
-            for gains in heard[first : first + SECTION_STEPS] @ part.reshape(heard.shape[1], -1):
-                self._advance(low, high, gains)
+        self._play(heard[:SECTION_STEPS], written, 0, self.blocks)
+        while (first := len(self.playing)) < len(heard):
+            if self.resting[-1].max() < self.resting[-SECTION_STEPS].max() + LOST * self.unit:
+                self._play(heard[first : first + SCOUT_STEPS], written, 0, self.blocks)
+            self._play(heard[len(self.playing) :][:SECTION_STEPS], written, *self._reach())
         return self._trace_back()
 
+    def _play(self, heard: np.ndarray, written: np.ndarray, low: int, high: int) -> None:
+        """Take the steps of `heard` through blocks [low, high)."""
+        written = written[:, low * STEP_CELLS : high * STEP_CELLS].transpose(0, 2, 1)
+        gains = np.empty((len(heard), written.shape[2]), np.float32)
+        for cell in range(0, gains.shape[1], SLICE_CELLS):
+            part = slice(cell, cell + SLICE_CELLS)
+            gains[:, part] = heard @ written[..., part].reshape(heard.shape[1], -1)
+        for step_gains in gains:
+            self._advance(low, high, step_gains)
+
     def _reach(self) -> tuple[int, int]:
-        """The blocks to search next: all, unless the last section found its place."""
-        if not self.playing or self.resting[-1].max() < self.resting[-SECTION_STEPS].max() + 4 * self.unit:
-            return 0, self.blocks
+        """The blocks around the best place so far."""
         low, totals = self.playing[-1]
         centre = low + int(totals.argmax()) // STEP_CELLS + SECTION_STEPS // 2
         low = max(0, min(centre - REACH_STEPS, self.blocks - 2 * REACH_STEPS))

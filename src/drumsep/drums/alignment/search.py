@@ -1,6 +1,7 @@
 """The whole alignment: try the likely tempos, learn the recording's drum sounds, and place every hit."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,6 +19,7 @@ LEAST_UNIT = 6.0
 """Penalties never fall below this unit, so that faint drums are not chased all over the score."""
 CANDIDATES = 8
 FINALISTS = 3
+PLACES = 16
 PROBES, PROBE_STEPS = 5, 9
 """A long recording tries its candidate tempos on this many excerpts of this length."""
 LATEST_START_S = 0.06
@@ -164,7 +166,21 @@ def _likely_routes(guessed: Evidence, score: Score, favour: np.ndarray) -> list[
     candidates = list(scores)
     if len(cell_s) > 1.5 * PROBES * PROBE_STEPS * STEP_CELLS:
         candidates = list(leaders(candidates, _probe_cells(guessed, cell_s)))
-    return [(scores[stretch], route.runs) for stretch, route in leaders(candidates, cell_s).items()]
+    routes = leaders(candidates, cell_s)
+    best = next(iter(routes))
+    others = [(scores[best], runs) for runs in _other_places(guessed, scores[best].hits, best, cell_s)]
+    return [(scores[stretch], route.runs) for stretch, route in routes.items()] + others
+
+
+def _other_places(guessed: Evidence, hits: Hits, stretch: float, cell_s: np.ndarray) -> list[list[Run]]:
+    """For an excerpt, its best route in each part of the score: guessed sounds cannot tell similar places apart."""
+    excerpt_s = cell_s[-1] / stretch
+    count = min(PLACES, int(np.ptp(hits.time_s) / excerpt_s))
+    if count < 2:
+        return []
+    edges_s = np.linspace(hits.time_s[0], hits.time_s[-1] - excerpt_s, count + 1)
+    parts = [hits.between(start_s - 1, stop_s + excerpt_s + 1) for start_s, stop_s in pairwise(edges_s)]
+    return [find_route(guessed, part, stretch, cell_s, GUESS_UNIT).runs for part in parts if len(part)]
 
 
 def _probe_cells(guessed: Evidence, cell_s: np.ndarray) -> np.ndarray:

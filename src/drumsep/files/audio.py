@@ -20,6 +20,11 @@ log = logging.getLogger(__name__)
 
 _IN_MEMORY_BYTES = 2**25
 _BLOCK_SAMPLES = 2**16
+_FRAME_SAMPLES = 2048
+"""The longest frame of the common lossy codecs."""
+_LONGEST_GAP_S = 10
+"""A longer leap in time is a broadcast's clock starting anew."""
+_ESTIMATED_LENGTH = ("mp3", "aac", "ac3", "eac3", "dts", "amr", "loas", "mpeg", "mpegts")
 _OPTIONS = {
     # Self-contained formats only, and no protocol, so that a playlist cannot open files or addresses.
     "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dts,eac3,flac,flv,iff,ircam,loas,matroska,"
@@ -48,6 +53,7 @@ class Decoder:
         if not self.sample_rate or not self.channels:
             raise _undecodable(path)
         check_audio(path, self.sample_rate, self.channels, 0)
+        self._tick_s, self._packets_end = float(stream.time_base or 0), 0
         self.position = 0
         """Samples decoded so far."""
         self.codec = stream.codec_context.codec.canonical_name
@@ -64,7 +70,7 @@ class Decoder:
         Decoding from the top is exact to the sample in every format, and seeking is not.
         """
         for frame in self._float_frames():
-            block = np.frombuffer(frame.planes[0], np.float32, frame.samples * self.channels)
+            block = frame.to_ndarray()
             skipped = max(start - self.position, 0)
             block = block.reshape(-1, self.channels)[skipped : stop - self.position]
             if not np.isfinite(block).all():
@@ -99,26 +105,56 @@ class Decoder:
             yield from converter.resample(None)
 
     def _frames(self) -> Iterator[av.AudioFrame]:
-        """Decoded frames. Silence stands in for damaged packets, so that later hits keep their times."""
-        last, lost_s, all_lost_s = None, 0.0, 0.0
+        """Decoded frames. Silence stands in for what is damaged, so that later hits keep their times."""
+        # Only FLAC's timestamps are exact. Others are rounded, or off by a part of a frame.
+        jitter_s = (0.5 if self._container.format.name == "flac" else _FRAME_SAMPLES) / self.sample_rate
+        due_s, rejected_s, silent_s = None, 0.0, 0.0
         for packet in self._container.demux(self._stream):
+            if packet.pts is not None:
+                self._packets_end = packet.pts + (packet.duration or 0)
             try:
                 frames = self._stream.decode(packet)
             except av.FFmpegError:
                 # Junk before the first frame or after the last, such as a tag, is no loss.
-                if last is not None and packet.duration and packet.time_base:
-                    lost_s += min(float(packet.duration * packet.time_base), 1)
+                rejected_s += self._seconds(packet.duration) if due_s is not None else 0
                 continue
-            if frames and last is not None and (count := round(lost_s * self.sample_rate)) > 0:
-                gap = av.AudioFrame("flt", last.layout, count)
-                gap.planes[0].update(bytes(gap.planes[0].buffer_size))
-                gap.sample_rate = self.sample_rate
-                all_lost_s, lost_s = all_lost_s + lost_s, 0.0
-                yield gap
-            for last in frames:  # noqa: UP028
-                yield last
-        if all_lost_s:
-            log.warning("%s is damaged: %.2f s could not be decoded and is silent.", self.path, all_lost_s)
+            for frame in frames:
+                start_s = (due_s or 0.0) if frame.pts is None else self._seconds(frame.pts)
+                jump_s = 0 if due_s is None else start_s - due_s
+                gap_s = jump_s if jitter_s < jump_s < _LONGEST_GAP_S else min(rejected_s, _LONGEST_GAP_S)
+                due_s, rejected_s = start_s + frame.samples / frame.sample_rate, 0.0
+                silent_s += gap_s
+                yield from _silence(frame, round(gap_s * frame.sample_rate))
+                yield frame
+        if silent_s:
+            log.warning("%s is damaged or has gaps: %.2f s of it is silent.", self.path, silent_s)
+
+    def _seconds(self, timestamp: int | None) -> float:
+        return (timestamp or 0) * self._tick_s
+
+    def true_length(self) -> int:
+        """After the last block: the samples decoded, with a last frame's padding or shortfall put right."""
+        container, stated_s = self._container.format.name, self._seconds(self._stream.duration)
+        found_s = self.position / self.sample_rate
+        if container not in _ESTIMATED_LENGTH and stated_s > found_s + 0.5:
+            log.warning("%s ends after %.1f s, but its header promises %.1f s.", self.path, found_s, stated_s)
+        if container.startswith("mov"):
+            # FFmpeg keeps the padding of AAC's last frame.
+            return min(self.position, max(self._near(self._seconds(self._packets_end)), 1))
+        # It misplaces the end of a Vorbis stream that fits on one page.
+        return self._near(stated_s) if (container, self.codec) == ("ogg", "vorbis") else self.position
+
+    def _near(self, seconds: float) -> int:
+        length = round(seconds * self.sample_rate)
+        return length if length and abs(length - self.position) < _FRAME_SAMPLES else self.position
+
+
+def _silence(like: av.AudioFrame, samples: int) -> Iterator[av.AudioFrame]:
+    for start in range(0, samples, _BLOCK_SAMPLES):
+        frame = av.AudioFrame("flt", like.layout, min(samples - start, _BLOCK_SAMPLES))
+        frame.planes[0].update(bytes(frame.planes[0].buffer_size))
+        frame.sample_rate = like.sample_rate
+        yield frame
 
 
 def _undecodable(path: Path) -> DrumsepError:
@@ -163,6 +199,11 @@ class Recording:
             ) from error
         self.length += len(block)
 
+    def _resize(self, length: int) -> None:
+        if length > self.length:
+            self._append(np.zeros((length - self.length, self.channels), np.float32))
+        self.length = length
+
     def read(self, start: int, stop: int) -> np.ndarray:
         stored = np.empty((max(min(stop, self.length) - start, 0), self.channels), np.float32)
         with self._lock:
@@ -199,6 +240,8 @@ def read_audio(path: Path | str, *, start_s: float = 0.0, stop_s: float | None =
                 check_audio(path, rate, decoder.channels, recording.length / rate)
             if not decoder.position:
                 raise DrumsepError(f"{path} holds no samples that can be decoded. Export it again.")
+            if decoder.position < stop:
+                recording._resize(max(min(decoder.true_length(), stop) - start, 0))
             if not recording.length:
                 raise DrumsepError(
                     f"{path} has no samples in the chosen range: it lasts {decoder.position / rate:.2f} s. "

@@ -1,4 +1,4 @@
-"""Audio files that are written a block at a time. Blocks are shaped (samples, channels)."""
+"""Audio files that are written a block at a time. Blocks are float32 (samples, channels)."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -47,7 +47,7 @@ def mp3_rate(sample_rate: int) -> int:
 def open_encoder(
     path: Path, format: str, bits: int | None, rate: int, channels: int, length: int, tags: Mapping[str, str]
 ) -> Encoder:
-    """`length` is at least the number of samples to come. Blocks are float32, within full scale for integers."""
+    """`length` is at least the number of samples to come."""
     tags = {name: text.replace("\0", " ")[:_TAG_CHARACTERS] for name, text in tags.items() if text}
     if format == "wav":
         return _Wav(path, bits or 32, rate, channels, length, tags)
@@ -100,7 +100,7 @@ class _Compressed:
         self._sink = _Sink(path)
         # Windows shows ID3 tags of version 2.3 more reliably than 2.4.
         options = {"id3v2_version": "3"} if format == "mp3" else {}
-        self._container = av.open(self._sink, "w", format=format, container_options=options)  # type: ignore[call-overload]
+        self._container = av.open(self._sink, "w", format=format, container_options=options)
         self._container.metadata.update({"encoded_by": SIGNATURE, **tags})
         if format == "mp3":
             self._stream = self._container.add_stream("libmp3lame", mp3_rate(rate), layout=self._layout)
@@ -119,7 +119,7 @@ class _Compressed:
         self._sink.check()
 
     def close(self) -> None:
-        self._container.mux(self._stream.encode(None))
+        self._container.mux(_with_whole_padding(self._stream.encode(None)))
         self.abandon()
         self._sink.check()
 
@@ -128,8 +128,18 @@ class _Compressed:
         self._sink.close()
 
 
+def _with_whole_padding(packets: list[av.Packet]) -> list[av.Packet]:
+    """An MP3's padding may span two packets, but its gapless header counts only that of the last."""
+    marks = [packet.get_sidedata("skip_samples") for packet in packets if packet.has_sidedata("skip_samples")]
+    if len(marks) > 1:
+        padding = sum(int.from_bytes(bytes(mark)[4:8], "little") for mark in marks)
+        marks[-1].update(bytes(4) + padding.to_bytes(4, "little") + bytes(2))
+        packets[-1].set_sidedata(marks[-1])
+    return packets
+
+
 class _Sink:
-    """A file that keeps its first error for `check`, as the C libraries lose or garble errors, above all on closing."""
+    """A file that keeps its first error for `check`. The C libraries garble errors, or lose them."""
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("wb", buffering=0)

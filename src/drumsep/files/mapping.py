@@ -28,7 +28,8 @@ def read_mapping(source: MapSource | None, option: str) -> dict[str, int | None]
     if isinstance(source, str | Path):
         path = Path(source)
         try:
-            table = tomllib.loads(read_file(path, MAX_DESCRIPTION_BYTES).decode("utf-8-sig"))
+            data = read_file(path, MAX_DESCRIPTION_BYTES, may_be_empty=True)
+            table = tomllib.loads(data.decode("utf-8-sig"))
         except UnicodeDecodeError:
             raise DrumsepError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         except (ValueError, RecursionError) as error:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
 
@@ -131,7 +131,11 @@ def identify(name: Sequence[str], folders: Sequence[Sequence[str]] = ()) -> Name
     # Of equals the first wins, but one that a folder repeats goes before it.
     pieces = [found.piece for _, found in ranked[len(_pieces_in(name)) :]]
     _, best = max(ranked, key=lambda entry: (entry[0], entry[1].piece in pieces))
-    return _refine(best, context)
+    if not (refined := _refine(best, context)).exact:
+        # `Hats/OH`: a weaker word may still say which of a family it is.
+        kin = (_refine(found, context) for _, found in ranked if found.piece.stem == best.piece.stem)
+        return next((replace(found, strength=best.strength) for found in kin if found.exact), refined)
+    return refined
 
 
 def _refine(found: Named, context: Sequence[Sequence[str]]) -> Named:

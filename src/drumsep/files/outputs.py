@@ -2,62 +2,85 @@
 
 import os
 import re
-import string
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
+from zlib import crc32
 
-from drumsep.drums.pieces import STEMS
+from drumsep.drums.pieces import PIECE_OF_NOTE, STEMS
 from drumsep.errors import DrumsepError
-from drumsep.files.safe import check_target, is_ours, writing
+from drumsep.files.safe import Inputs, check_target, input_error, is_ours
 
 DEFAULT_TEMPLATE = "{track}/{stem}.{ext}"
 FORMATS: dict[str, tuple[int, ...]] = {"wav": (32, 16, 24), "flac": (24, 16), "mp3": ()}
 """The bit depths of each format, the default first. 32 is floating point."""
 
-_MAIN_STEMS = ("drums", "background")
-_ALL_STEMS = (*_MAIN_STEMS, "practice", *STEMS)
-_ALL_EXTRAS = ("report.html", "drums.mid")
+KIT = "kit"
+"""The extra that is a folder of one-shots."""
+
+_ALL_STEMS = ("drums", "background", "practice", *STEMS)
+_ABOUT_STEMS = ("report.html", "drumsep.json")
+"""These describe the stems beside them. An exported kit or MIDI file stays useful, and may be an input."""
+_FIELDS = ("{track}", "{folder}", "{stem}", "{ext}")
+_SEPARATOR = re.compile(r"[/\\]")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com[1-9]|lpt[1-9])(?=\.|$)", re.I)
 
 
 @dataclass(frozen=True)
-class Plan:
+class OutputPlan:
     """The files of one song's run."""
 
     source: Path
     stems: dict[str, Path]
     extras: dict[str, Path]
-    family: tuple[Path, ...]
-    """Everything that a run with other options could have written in the same format."""
-    marker: Path
-    """Exists while old files are being swapped for new ones, and so after a run that was killed then."""
     format: str = "wav"
     bits: int | None = 32
+    place: Callable[[str], Path] | None = None
+    """Where the template puts a file such as `kick.wav`. None if the files are not a song's stems."""
+
+    @cached_property
+    def family(self) -> list[Path]:
+        """Everything that a run with other options could have written in the same format."""
+        files = [*(f"{stem}.{self.format}" for stem in _ALL_STEMS), *_ABOUT_STEMS]
+        return list(map(self.place, files)) if self.place else []
+
+    @cached_property
+    def marker(self) -> Path:
+        """Exists while old files are being swapped for new ones, and so after a run that was killed then."""
+        first = self.place(f"drums.{self.format}") if self.place else self.targets[0]
+        return first.with_name(f".drumsep-{crc32(os.fsencode(first.name)):08x}.unfinished")
+
+    @property
+    def kit_samples(self) -> dict[int, Path]:
+        """Where each note's one-shot would go, under a name that reads back as its piece."""
+        if KIT not in self.extras:
+            return {}
+        return {note: self.extras[KIT] / f"{note:03}_{piece}.wav" for note, piece in PIECE_OF_NOTE.items()}
 
     @property
     def targets(self) -> list[Path]:
-        return [*self.stems.values(), *self.extras.values()]
+        """Every file that may be written."""
+        extras = [path for name, path in self.extras.items() if name != KIT]
+        return [*self.stems.values(), *extras, *self.kit_samples.values()]
 
     @property
     def finished(self) -> bool:
         """Whether an earlier run completed. It may have left out the stems of pieces that were not played."""
         pieces = [path for name, path in self.stems.items() if name in STEMS]
-        needed = [path for path in self.targets if path not in pieces]
-        with writing(self.marker):
-            complete = all(map(Path.is_file, needed)) and (not pieces or any(map(Path.is_file, pieces)))
-            return complete and not self.marker.exists()
+        needed = [path for name, path in (self.stems | self.extras).items() if name not in STEMS]
+        complete = all(map(os.path.exists, needed)) and (not pieces or any(map(os.path.exists, pieces)))
+        return complete and not os.path.lexists(self.marker)
 
-    def earlier(self) -> list[Path]:
-        """The files that this run replaces, and those of an earlier run that would not match its stems."""
-        others = [path for path in self.family if path not in self.targets and is_ours(path)]
-        replaced = [path for path in self.targets if os.path.lexists(path)]
+    def stale(self) -> list[Path]:
+        """What drumsep wrote earlier that must go, as it would not match the new files."""
+        found = [path for path in dict.fromkeys([*self.targets, *self.family]) if is_ours(path)]
+        stems = [path for path in found if path.suffix == f".{self.format}" and path in self.family]
         # A report alone, or beside stems in another format, belongs to another run.
-        redone = self.marker.exists() or any(
-            path.suffix == f".{self.format}" for path in (*replaced, *others)
-        )
-        return [*replaced, *others] if redone else replaced
+        if stems or os.path.lexists(self.marker):
+            return found
+        return [path for path in found if path in self.targets]
 
 
 def plan_outputs(
@@ -69,26 +92,27 @@ def plan_outputs(
     format: str = "wav",
     bits: int | None = None,
     extras: Iterable[str] = (),
-) -> Plan:
+) -> OutputPlan:
     """Name a song's stems, and further files such as `report.html`, which fill `{stem}.{ext}` likewise."""
     check_template(template)
     check_format(format, bits)
-
-    def path(file: str) -> Path:
-        stem, _, ext = file.rpartition(".")
-        parts = re.split(r"[/\\]", template)
-        return out.joinpath(*(_portable(part.format(track=song.stem, stem=stem, ext=ext)) for part in parts))
-
-    marker = path("drums.unfinished")
-    return Plan(
+    place = partial(_place, out, template, song)
+    return OutputPlan(
         source=song,
-        stems={stem: path(f"{stem}.{format}") for stem in stems},
-        extras={file: path(file) for file in extras},
-        family=tuple(map(path, [*(f"{stem}.{format}" for stem in _ALL_STEMS), *_ALL_EXTRAS])),
-        marker=marker.with_name(f".{marker.stem}.{format}-unfinished"),
+        stems={stem: place(f"{stem}.{format}") for stem in stems},
+        extras={file: place(file) for file in extras},
         format=format,
         bits=bits or next(iter(FORMATS[format]), None),
+        place=place,
     )
+
+
+def _place(out: Path, template: str, song: Path, file: str) -> Path:
+    stem, _, ext = file.partition(".")
+    folder = Path(os.path.abspath(song)).parent.name if "{folder}" in template else ""  # noqa: PTH100
+    fields = {"track": song.stem, "folder": folder, "stem": stem, "ext": ext}
+    # A folder's name has no extension, and so ends in a dot until it is made portable.
+    return out.joinpath(*(_portable(part.format_map(fields)) for part in _SEPARATOR.split(template)))
 
 
 def check_format(format: str, bits: int | None) -> None:
@@ -101,28 +125,20 @@ def check_format(format: str, bits: int | None) -> None:
 
 
 def check_template(template: str) -> None:
-    try:
-        fields = [field[1:] for field in string.Formatter().parse(template) if field[1] is not None]
-    except ValueError:
-        fault = "has an unmatched brace"
-    else:
-        unknown = [
-            name
-            for name, spec, conversion in fields
-            if name not in ("track", "stem", "ext") or spec or conversion
-        ]
-        if unknown:
-            fault = f"has an unknown field or format in {{{unknown[0]}}}; the fields are {{track}}, {{stem}} and {{ext}}"
-        elif all(name != "stem" for name, _, _ in fields) or not template.endswith(".{ext}"):
-            fault = "must hold {stem} and end in .{ext}"
-        elif any(
-            part in ("", ".", "..") or re.search(r'[\0-\x1f<>:"|?*]', part)
-            for part in re.split(r"[/\\]", template)
-        ):
-            fault = 'must be a path within --out, without any of <>:"|?*'
-        else:
-            return
-    raise DrumsepError(f"The template {template!r} {fault}. The default is {DEFAULT_TEMPLATE}.")
+    if fault := _template_fault(template):
+        raise DrumsepError(f"The template {template!r} {fault}. The default is {DEFAULT_TEMPLATE}.")
+
+
+@lru_cache
+def _template_fault(template: str) -> str:
+    for field in re.findall(r"{[^{}]*}|[{}]", template):
+        if field not in _FIELDS:
+            return f"has the unknown field {field}; the fields are {', '.join(_FIELDS)}"
+    if "{stem}" not in template or not template.endswith(".{ext}"):
+        return "must hold {stem} and end in .{ext}"
+    if re.search(r'[\0-\x1f<>:"|?*]', template) or {"", ".", ".."} & set(_SEPARATOR.split(template)):
+        return 'must be a path within --out, without any of <>:"|?*'
+    return ""
 
 
 def _portable(name: str) -> str:
@@ -131,44 +147,63 @@ def _portable(name: str) -> str:
     return f"_{name}" if _WINDOWS_DEVICE.match(name) else name
 
 
-def _identity(path: Path) -> str:
-    """The same for all names of one file, even on the systems that ignore case and accents' encoding."""
-    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
+def fold_name(name: str) -> str:
+    """The same for names that Windows or macOS takes for one file."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
-def check_outputs(plans: Sequence[Plan], *, inputs: Iterable[Path] = (), overwrite: bool = False) -> None:
-    """Refuse to replace an input, to replace anything unasked, or to write one file for two songs."""
-    inputs = [Path(source) for source in inputs]
-    owners: dict[str, Plan] = {}
+def check_clashes(plans: Sequence[OutputPlan], inputs: Iterable[Path] = ()) -> None:
+    """Refuse to write one file for two songs, or where an input is. This goes by names, and is quick."""
+    real = cache(os.path.realpath)
+
+    def identity(path: Path) -> str:
+        folder, name = os.path.split(path)
+        return fold_name(real(folder) + os.sep + name)
+
+    sources = set(map(identity, set(inputs)))
+    owners: dict[str, OutputPlan] = {}
     for plan in plans:
-        for path in plan.targets:
-            if (other := owners.setdefault(_identity(path), plan)) is not plan:
+        for path in (plan.stems | plan.extras).values():
+            if (name := identity(path)) in sources:
+                raise input_error(path)
+            if (other := owners.setdefault(name, plan)) is not plan:
                 raise DrumsepError(
-                    f"{other.source} and {plan.source} would both be written to {path}. Rename one, or give it another --out."
+                    f"{other.source} and {plan.source} would both be written to {path}. Rename one, give it "
+                    "another --out, or use its folder's name, as in --template {folder}/{track}/{stem}.{ext}."
                 )
+
+
+def check_outputs(
+    plans: Sequence[OutputPlan], *, inputs: Iterable[Path] = (), overwrite: bool = False
+) -> None:
+    """Refuse to replace an input, to replace anything unasked, or to write one file for two songs."""
+    check_clashes(plans)
+    sources, listing = Inputs(inputs), cache(_listing)
     for plan in plans:
-        with writing(plan.marker.parent):
-            resumed = plan.marker.exists()
-            for path in dict.fromkeys([*plan.targets, *plan.earlier()]):
-                check_target(path, inputs=inputs, overwrite=overwrite or (resumed and is_ours(path)))
-                if not overwrite and not resumed:
-                    _refuse_other_case(path)
+        for sample in plan.kit_samples.values():
+            if os.path.lexists(sample) and sources.has_folder_of(sample):
+                raise input_error(sample)
+        # An interrupted run had leave to replace what is there.
+        replace = overwrite or os.path.lexists(plan.marker)
+        for path in [*plan.targets, *plan.stale()]:
+            check_target(path, inputs=sources, overwrite=replace)
+            if not replace and (twin := _in_any_case(path.absolute(), listing)):
+                raise DrumsepError(
+                    f"{twin} already exists, and differs from {path} only in case. "
+                    "Pass --overwrite, or choose another --out."
+                )
 
 
-def _refuse_other_case(path: Path) -> None:
+def _listing(folder: Path) -> dict[str, Path]:
+    try:
+        return {fold_name(item.name): item for item in folder.iterdir()}
+    except OSError:
+        return {}
+
+
+def _in_any_case(path: Path, listing: Callable[[Path], dict[str, Path]]) -> Path | None:
     """`Song/` and `song/` are one folder on Windows and macOS, and merge when they are copied there."""
-    base = next(folder for folder in path.absolute().parents if folder.exists())
-    found = [base]
-    for part in path.absolute().relative_to(base).parts:
-        wanted = part.casefold()
-        found = [
-            item
-            for folder in found
-            if folder.is_dir()
-            for item in folder.iterdir()
-            if item.name.casefold() == wanted
-        ]
-    if found:
-        raise DrumsepError(
-            f"{found[0]} already exists, and differs from {path} only in case. Pass --overwrite, or choose another --out."
-        )
+    if os.path.lexists(path):
+        return path
+    folder = _in_any_case(path.parent, listing) if path.parent != path else None
+    return listing(folder).get(fold_name(path.name)) if folder else None

@@ -14,7 +14,7 @@ SIGNATURE = "drumsep"
 """Stands in the tags of every stem and near the top of a report, which tells them from a user's files."""
 
 
-def open_input(path: Path) -> BinaryIO:
+def open_input(path: Path, *, may_be_empty: bool = False) -> BinaryIO:
     """Open a regular, non-empty file. A pipe or device could block for ever."""
     try:
         status = path.stat()
@@ -22,7 +22,7 @@ def open_input(path: Path) -> BinaryIO:
             raise DrumsepError(f"{path} is a folder. Give a file.")
         if not stat.S_ISREG(status.st_mode):
             raise DrumsepError(f"{path} is a pipe or device. Save it as a file first.")
-        if status.st_size == 0:
+        if status.st_size == 0 and not may_be_empty:
             raise DrumsepError(f"{path} is empty (0 bytes). Export or copy it again.")
         return path.open("rb", buffering=0)
     except FileNotFoundError:
@@ -31,8 +31,8 @@ def open_input(path: Path) -> BinaryIO:
         raise DrumsepError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def read_file(path: Path, max_bytes: int) -> bytes:
-    with open_input(path) as file:
+def read_file(path: Path, max_bytes: int, *, may_be_empty: bool = False) -> bytes:
+    with open_input(path, may_be_empty=may_be_empty) as file:
         size = os.fstat(file.fileno()).st_size
         if size > max_bytes:
             raise DrumsepError(
@@ -51,22 +51,51 @@ def is_ours(path: Path) -> bool:
         return False
 
 
-def check_target(path: Path, *, inputs: Iterable[Path] = (), overwrite: bool = False) -> None:
+class Inputs:
+    """The files and kit folders that a run reads, under whatever name or link they are met again."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._identities = {_identity(Path(path)) for path in paths} - {None}
+
+    def has_file(self, path: Path) -> bool:
+        return _identity(path) in self._identities
+
+    def has_folder_of(self, path: Path) -> bool:
+        return any(map(self.has_file, Path(os.path.realpath(path)).parents))
+
+
+def _identity(path: Path) -> tuple[int, int] | str | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    # Some network drives number no files.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path).casefold()
+
+
+def check_target(path: Path, *, inputs: Iterable[Path] | Inputs = (), overwrite: bool = False) -> None:
     """Refuse to write over an input or, unless asked, over anything. An input may be a kit's folder."""
     with writing(path):
-        parent = next(folder for folder in path.absolute().parents if folder.exists())
-        if not parent.is_dir():
-            raise DrumsepError(f"Cannot write {path}: {parent} is a file. Choose another --out.")
-        if not path.exists():
+        if not os.path.lexists(path):
+            parent = next(folder for folder in path.absolute().parents if folder.exists())
+            if not parent.is_dir():
+                raise DrumsepError(f"Cannot write {path}: {parent} is a file. Choose another --out.")
+            # The system says here whether a name is too long.
+            for name in path.absolute().relative_to(parent).parts:
+                with suppress(FileNotFoundError):
+                    (parent / name).lstat()
             return
         if path.is_dir():
             raise DrumsepError(f"Cannot write {path}: it is a folder. Choose another --out.")
-        for source in filter(Path.exists, inputs):
-            in_kit = source.is_dir() and any(map(source.samefile, path.resolve().parents))
-            if source.samefile(path) or (in_kit and not is_ours(path)):
-                raise DrumsepError(f"{path} is an input and is never overwritten. Choose another --out.")
+    inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs)
+    if inputs.has_file(path) or (inputs.has_folder_of(path) and not is_ours(path)):
+        raise input_error(path)
     if not overwrite:
         raise DrumsepError(f"{path} already exists. Pass --overwrite to replace it, or choose another --out.")
+
+
+def input_error(path: Path) -> DrumsepError:
+    return DrumsepError(f"{path} is an input and is never overwritten. Choose another --out.")
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
@@ -13,7 +14,7 @@ import numpy as np
 
 from drumsep.errors import DrumsepError
 from drumsep.files.encoders import Encoder, check_channels, mp3_rate, open_encoder
-from drumsep.files.outputs import Plan
+from drumsep.files.outputs import KIT, OutputPlan
 from drumsep.files.safe import new_partial, partial_name, remove_partials, writing
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ class StemWriter:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: OutputPlan,
         *,
         sample_rate: int,
         channels: int,
@@ -49,12 +50,11 @@ class StemWriter:
         self.gain_db = 0.0
         self._plan, self._rate, self._tags = plan, sample_rate, tags or {}
         self._most_samples = length + _COUNT_IN_S * sample_rate
-        self._partials: dict[str, Path] = {}
-        self._encoders: dict[str, Encoder] = {}
-        self._waiting: dict[str, tuple[BinaryIO, int]] = {}
+        self._partials: dict[Path, Path] = {}
+        self._encoders: dict[Path, Encoder] = {}
+        self._waiting: dict[Path, tuple[BinaryIO, int]] = {}
         self._peak = 0.0
         self._cleanup = ExitStack()
-        self._targets = plan.stems | plan.extras
 
     def __enter__(self) -> Self:
         folders = {folder for path in (*self._plan.targets, self._plan.marker) for folder in path.parents}
@@ -62,7 +62,7 @@ class StemWriter:
             with writing(self._plan.marker.parent):
                 for folder in sorted(folder for folder in folders if not folder.exists()):
                     self._cleanup.callback(_quietly, folder.rmdir)
-                for path in self._plan.family:
+                for path in {*self._plan.family, *self._plan.targets}:
                     remove_partials(path)
                 # This also shows now, not after the slow part, whether the folder can be written to.
                 probe = new_partial(self._plan.marker)
@@ -76,57 +76,60 @@ class StemWriter:
     def write(self, blocks: Mapping[str, np.ndarray]) -> None:
         """Append (channels, samples) to each named stem."""
         for name, samples in blocks.items():
-            with writing(self._plan.stems[name]):
+            with writing(target := self._plan.stems[name]):
                 for start in range(0, samples.shape[1], _BLOCK_SAMPLES):
-                    self._append(
-                        name, np.stack(samples[:, start : start + _BLOCK_SAMPLES], 1, dtype=np.float32)
-                    )
+                    self._append(target, _interleaved(samples[:, start : start + _BLOCK_SAMPLES]))
 
     def add_file(self, name: str, data: bytes | str) -> None:
         """Set the content of one of the plan's extras."""
-        with writing(self._plan.extras[name]):
-            self._partial(name).write_bytes(data.encode() if isinstance(data, str) else data)
+        with writing(target := self._plan.extras[name]):
+            self._partial(target).write_bytes(data.encode() if isinstance(data, str) else data)
+
+    def add_kit(self, one_shots: Mapping[int, np.ndarray]) -> None:
+        """Fill the plan's kit with (channels, samples) sounds by General MIDI note, as float WAV."""
+        targets = self._plan.kit_samples
+        for note, sound in one_shots.items():
+            with writing(targets[note]):
+                self._encoder(targets[note], "wav", 32, len(sound), {}).write(_interleaved(sound))
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         with self._cleanup:
             if error is None:
                 self._encode_waiting()
-                for name, encoder in self._encoders.items():
-                    with writing(self._targets[name]):
+                for target, encoder in self._encoders.items():
+                    with writing(target):
                         encoder.close()
                 self._commit()
 
-    def _partial(self, name: str) -> Path:
-        if name not in self._partials:
-            self._partials[name] = new_partial(self._targets[name])
-            self._cleanup.callback(_quietly, self._partials[name].unlink)
-        return self._partials[name]
+    def _partial(self, target: Path) -> Path:
+        if target not in self._partials:
+            self._partials[target] = new_partial(target)
+            self._cleanup.callback(_quietly, self._partials[target].unlink)
+        return self._partials[target]
 
-    def _encoder(self, name: str, channels: int) -> Encoder:
-        if name not in self._encoders:
-            plan = self._plan
-            self._encoders[name] = open_encoder(
-                self._partial(name),
-                plan.format,
-                plan.bits,
-                self._rate,
-                channels,
-                self._most_samples,
-                self._tags,
+    def _encoder(
+        self, target: Path, format: str, bits: int | None, channels: int, tags: Mapping[str, str]
+    ) -> Encoder:
+        if target not in self._encoders:
+            self._encoders[target] = open_encoder(
+                self._partial(target), format, bits, self._rate, channels, self._most_samples, tags
             )
-            self._cleanup.callback(_quietly, self._encoders[name].abandon)
-        return self._encoders[name]
+            self._cleanup.callback(_quietly, self._encoders[target].abandon)
+        return self._encoders[target]
 
-    def _append(self, name: str, block: np.ndarray) -> None:
+    def _encode(self, target: Path, block: np.ndarray) -> None:
+        self._encoder(target, self._plan.format, self._plan.bits, block.shape[1], self._tags).write(block)
+
+    def _append(self, target: Path, block: np.ndarray) -> None:
         if self._plan.bits == 32:
-            self._encoder(name, block.shape[1]).write(block)
+            self._encode(target, block)
             return
-        if name not in self._waiting:
-            # It has no name, so the system removes it even if the process is killed.
-            file = tempfile.TemporaryFile(dir=self._partial(name).parent, prefix=".")  # noqa: SIM115
+        if target not in self._waiting:
+            # The system removes this file even if the process is killed.
+            file = tempfile.TemporaryFile(dir=self._partial(target).parent, prefix=".")  # noqa: SIM115
             self._cleanup.callback(_quietly, file.close)
-            self._waiting[name] = file, block.shape[1]
-        self._waiting[name][0].write(block.data)
+            self._waiting[target] = file, block.shape[1]
+        self._waiting[target][0].write(block.data)
         top = 1 - 2 ** (1 - self._plan.bits) if self._plan.bits else 1
         self._peak = max(self._peak, float(block.max()) / top, -float(block.min()))
 
@@ -138,49 +141,53 @@ class StemWriter:
                 "All stems are %.2f dB quieter, so that none clips. Float WAV keeps their level.",
                 -self.gain_db,
             )
-        for name, (file, channels) in self._waiting.items():
-            with writing(self._targets[name]), file:
+        for target, (file, channels) in self._waiting.items():
+            with writing(target), file:
                 file.seek(0)
                 while data := file.read(4 * channels * _BLOCK_SAMPLES):
-                    block = np.frombuffer(data, np.float32).reshape(-1, channels)
-                    self._encoder(name, channels).write(block * np.float32(gain))
+                    self._encode(
+                        target, np.frombuffer(data, np.float32).reshape(-1, channels) * np.float32(gain)
+                    )
 
     def _commit(self) -> None:
         """Take all old files away before the first new one arrives, so that the two never mix."""
-        marker = self._plan.marker
-        with writing(marker.parent):
+        plan = self._plan
+        with writing(plan.marker.parent):
             if not all(map(Path.exists, self._partials.values())):
                 raise DrumsepError(
-                    f"Another run is writing to {marker.parent}. Wait for it, or choose another --out."
+                    f"Another run is writing to {plan.marker.parent}. Wait for it, or choose another --out."
                 )
-            earlier = self._plan.earlier()
-            resumed = marker.exists()
-            marker.touch()
-        moves = [(path, partial_name(path)) for path in earlier]
-        self._swap(moves, resumed)
-
-    def _swap(self, aside: list[tuple[Path, Path]], resumed: bool) -> None:
-        moves = [*aside, *((partial, self._targets[name]) for name, partial in self._partials.items())]
-        done = 0
+            old = dict.fromkeys([*plan.stale(), *filter(os.path.lexists, self._partials)])
+            resumed = plan.marker.exists()
+            plan.marker.touch()
+        aside = [(path, partial_name(path)) for path in old]
+        moves = [*aside, *((partial, target) for target, partial in self._partials.items())]
+        started = 0
         try:
             for source, target in moves:
+                started += 1
                 # Windows refuses while a player has the file open.
-                with writing(source if done < len(aside) else target):
+                with writing(source if source in old else target):
                     source.replace(target)
-                done += 1
         except BaseException:
             with suppress(OSError):
-                for source, target in reversed(moves[: done + 1]):
-                    if not source.exists():
+                for source, target in reversed(moves[:started]):
+                    if not os.path.lexists(source):
                         target.replace(source)
                 if not resumed:
-                    self._plan.marker.unlink()
+                    plan.marker.unlink()
             raise
-        for _, old in aside:
-            _quietly(old.unlink)
-        with writing(self._plan.marker):
-            self._plan.marker.unlink(missing_ok=True)
-        self.paths = {name: path for name, path in self._targets.items() if name in self._partials}
+        for _, path in aside:
+            _quietly(path.unlink)
+        with writing(plan.marker):
+            plan.marker.unlink(missing_ok=True)
+        written = {*self._partials, *(path.parent for path in self._partials if KIT in plan.extras)}
+        self.paths = {name: path for name, path in (plan.stems | plan.extras).items() if path in written}
+
+
+def _interleaved(samples: np.ndarray) -> np.ndarray:
+    """Stacking is several times faster than copying a transpose."""
+    return np.stack(list(samples), axis=1, out=np.empty(samples.shape[::-1], np.float32))
 
 
 def _quietly(action: Callable[[], object]) -> None:

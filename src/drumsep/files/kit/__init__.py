@@ -11,14 +11,13 @@ import numpy as np
 
 from drumsep.audio import resample
 from drumsep.drums.kit import Kit, Sample
-from drumsep.drums.pieces import PIECE_OF_NOTE, Piece
+from drumsep.drums.pieces import Piece
 from drumsep.errors import DrumsepError
 from drumsep.files.kit import assign, hydrogen, one_shot, sfz
 from drumsep.files.kit.folder import AUDIO_SUFFIXES, Entry, Folder
 from drumsep.files.mapping import MapSource, read_mapping
-from drumsep.files.outputs import Plan, check_outputs
+from drumsep.files.outputs import KIT, OutputPlan, check_outputs
 from drumsep.files.safe import open_input
-from drumsep.files.stems import StemWriter
 
 log = logging.getLogger(__name__)
 
@@ -64,11 +63,7 @@ def survey(path: Path, overrides: MapSource | None = None) -> Survey:
     folder = Folder(path if path.is_dir() else path.parent)
     entries = _folder_entries(folder) if path.is_dir() else _file_entries(folder, path)
     own_file, fault = folder.locate("", MAP_FILE)
-    own = (
-        {}
-        if fault or not (folder.root / own_file).stat().st_size
-        else read_mapping(folder.root / own_file, "")
-    )
+    own = read_mapping(None if fault else folder.root / own_file, MAP_FILE)
     given = read_mapping(overrides, "--kit-map")
     # Later patterns win.
     patterns = {pattern: note for pattern, note in own.items() if pattern not in given} | given
@@ -79,7 +74,8 @@ def survey(path: Path, overrides: MapSource | None = None) -> Survey:
     if not any(entry.piece for entry in entries):
         seen = [f"{entry.file} ({entry.reason})" if entry.missing else entry.file for entry in entries]
         raise DrumsepError(
-            f"{path} has no samples that can be recognised. Found: {_some(seen or folder.files) or 'nothing'}. "
+            f"{path} has no samples that can be recognised. "
+            f"Found: {_some(seen or folder.files) or 'nothing'}. "
             "Use names such as kick.wav, Snare/01.wav, HatClosed, HatOpen, Tom1, Crash, Ride or 36.wav, "
             "or assign them as in --kit-map 'boom*=kick'."
         )
@@ -149,22 +145,11 @@ def write_kit(
     *,
     overwrite: bool = False,
     inputs: Sequence[Path] = (),
-) -> list[Path]:
+) -> None:
     """Write (channels, samples) sounds, by General MIDI note, as a kit that reads back the same."""
-    sounds = {_sample_name(note): np.atleast_2d(sound) for note, sound in sorted(one_shots.items())}
-    plan = kit_plan(Path(folder), one_shots)
+    from drumsep.files.stems import StemWriter
+
+    plan = OutputPlan(Path(folder), {}, {KIT: Path(folder)})
     check_outputs([plan], inputs=inputs, overwrite=overwrite)
     with StemWriter(plan, sample_rate=rate, channels=1, length=0) as writer:
-        writer.write(sounds)
-    return list(writer.paths.values())
-
-
-def kit_plan(folder: Path, notes: Iterable[int] = PIECE_OF_NOTE) -> Plan:
-    """Where `write_kit` writes, for `check_outputs` to look at before the slow part."""
-    paths = {note: folder / f"{_sample_name(note)}.wav" for note in PIECE_OF_NOTE}
-    stems = {_sample_name(note): paths[note] for note in notes}
-    return Plan(folder, stems, {}, tuple(paths.values()), folder / ".drumsep-kit.unfinished")
-
-
-def _sample_name(note: int) -> str:
-    return f"{note:03}_{PIECE_OF_NOTE[note]}"
+        writer.add_kit(one_shots)

@@ -88,7 +88,7 @@ def _names(entries: Sequence[Entry]) -> list[Named | None]:
         ]
 
     # Words that start every name, as in "Crash Test Kick", are the kit's if the rest names several pieces.
-    shared = posixpath.commonprefix([file for file, *_ in paths])  # type: ignore[type-var]
+    shared = posixpath.commonprefix([file for file, *_ in paths])
     if shared and (title := identify(shared)):
         names = without(len(shared))
         if (

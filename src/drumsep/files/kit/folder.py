@@ -3,12 +3,12 @@
 import os
 import posixpath
 import re
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
 from drumsep.drums.pieces import Piece
 from drumsep.errors import DrumsepError
+from drumsep.files.outputs import fold_name
 from drumsep.limits import MAX_KIT_DEPTH, MAX_KIT_FILES
 
 AUDIO_SUFFIXES = (
@@ -46,10 +46,6 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 class Folder:
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -69,7 +65,8 @@ class Folder:
     def _scan(self, prefix: str, depth: int) -> None:
         if depth > MAX_KIT_DEPTH:
             raise DrumsepError(
-                f"{self.root} has folders more than {MAX_KIT_DEPTH} deep, which is the limit. Give the kit's own folder."
+                f"{self.root} has folders more than {MAX_KIT_DEPTH} deep, which is the limit. "
+                "Give the kit's own folder."
             )
         for item in self._list(prefix):
             if item.name.startswith(".") or item.name == "__MACOSX":
@@ -116,7 +113,7 @@ class Folder:
         found = ""
         for part in name.split("/"):
             listing = self._spellings(found)
-            spelt = listing.get(part) or listing.get(_fold(part))
+            spelt = listing.get(part) or listing.get(fold_name(part))
             if spelt is None:
                 return name, "missing"
             found = posixpath.join(found, spelt)
@@ -132,7 +129,9 @@ class Folder:
                 if self._holds(path) and path.is_dir()
                 else []
             )
-            self._listings[folder] = {_fold(name): name for name in names} | {name: name for name in names}
+            self._listings[folder] = {fold_name(name): name for name in names} | {
+                name: name for name in names
+            }
         return self._listings[folder]
 
     def entry(self, source: str, written: str) -> Entry:

@@ -22,7 +22,8 @@ def read_entries(folder: Folder, source: str) -> list[Entry]:
         root = ElementTree.fromstring(data, ElementTree.XMLParser(target=_WithoutEntities()))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise DrumsepError(
-            f"{path} cannot be read: {error}. Save the kit again in Hydrogen, or remove this file to go by names."
+            f"{path} cannot be read: {error}. Save the kit again in Hydrogen, "
+            "or remove this file to go by names."
         ) from None
     entries = []
     for instrument in root.iterfind("{*}instrumentList/{*}instrument"):

@@ -13,7 +13,7 @@ _ATTACK_OF_PEAK = 0.02
 _FRAME_S = 0.01
 _HOLD_FRAMES = 5
 """The level is held for longer than a period of the lowest drum, whose waves are otherwise onsets."""
-_ONSET_RISE = 10 ** (6 / 20)
+_ONSET_RISE = 10 ** (4 / 20)
 _ONSET_OF_PEAK = 10 ** (-20 / 20)
 _LOOP_ONSETS = 4
 _LOOP_SPAN_S = 0.6
@@ -43,19 +43,18 @@ def load(path: Path, span: tuple[int, int | None] = (0, None)) -> tuple[np.ndarr
     if not level.size or np.ptp(sound, axis=1).max() < _SILENCE:
         raise Unusable("silent")
     attack = int(np.argmax(level >= _ATTACK_OF_PEAK * level.max()))
-    if _is_loop(level[attack:], rate):
+    sound = sound[:, attack:]
+    # Differences stress the treble, where a compressed loop's onsets still show.
+    if sound.shape[1] > _LOOP_SPAN_S * rate and (_repeats(sound, rate) or _repeats(np.diff(sound), rate)):
         raise Unusable("a loop, not a single hit")
-    return sound[:, attack:], rate
+    return sound, rate
 
 
-def _is_loop(level: np.ndarray, rate: int) -> bool:
+def _repeats(sound: np.ndarray, rate: int) -> bool:
     """Whether the level leaps again and again. A cymbal's only wavers, however long it rings."""
-    if len(level) < _LOOP_SPAN_S * rate:
-        return False
     size = round(_FRAME_S * rate)
-    frames = np.sqrt(
-        np.square(level[: len(level) // size * size] / level.max()).reshape(-1, size).mean(axis=1)
-    )
+    framed = sound[:, : sound.shape[1] // size * size].reshape(len(sound), -1, size)
+    frames = np.sqrt(np.einsum("cfs,cfs->f", framed, framed))
     frames = np.pad(frames, (_HOLD_FRAMES + 1, 0))
     held = np.lib.stride_tricks.sliding_window_view(frames, _HOLD_FRAMES).max(axis=1)
     rising = (held[2:] > _ONSET_RISE * held[:-2]) & (held[2:] > _ONSET_OF_PEAK * held.max())

@@ -36,7 +36,7 @@ class _Preprocessor:
 
     def expand(self, file: str) -> str:
         path = self._folder.root / file
-        data = read_file(path, MAX_DESCRIPTION_BYTES) if path.stat().st_size else b""
+        data = read_file(path, MAX_DESCRIPTION_BYTES, may_be_empty=True)
         self._spend(len(data))
         self._open.append(file)
         text = "\n".join(data.decode("utf-8-sig", errors="replace").splitlines())
@@ -48,8 +48,9 @@ class _Preprocessor:
         self._bytes_left -= size
         if self._bytes_left < 0 or self._includes_left < 0:
             raise DrumsepError(
-                f"{self._folder.root / self._source} expands to more than {MAX_DESCRIPTION_BYTES // 2**20} MB "
-                f"or {MAX_INCLUDES:,} includes, which are the limits. Give the folder of its samples instead."
+                f"{self._folder.root / self._source} expands past the limits of "
+                f"{MAX_DESCRIPTION_BYTES // 2**20} MB and {MAX_INCLUDES:,} includes. "
+                "Give the folder of its samples instead."
             )
 
     def _replace(self, match: re.Match[str]) -> str:

@@ -2,8 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from drumsep.drums.hits import Hits, Score
 from drumsep.errors import DrumsepError
 from drumsep.files.mapping import MapSource, read_mapping
 from drumsep.files.midi import choice, games, smf, standard, tablature
-from drumsep.files.midi.parts import BadScore, Part, Timeline
+from drumsep.files.midi.parts import BadScore, NoDrums, Part, Timeline, naming
 from drumsep.files.safe import open_input, read_file
 from drumsep.limits import MAX_DURATION_S, MAX_SCORE_BYTES
 
@@ -28,13 +27,17 @@ class Reading:
     parts: list[Part]
     drums: list[tuple[Part, dict[int, int | None]]]
     """The chosen parts, each with the General MIDI note of its keys."""
-    guess: str
+    guess: str = ""
     """Why they were chosen, if neither the file nor the user marks them as drums."""
+    problem: str = ""
+    """Why there are no hits, as the rest of a sentence that starts with the file's name."""
 
 
 def is_score(path: Path) -> bool:
     with open_input(path) as file:
         head = file.read(8192)
+    if path.suffix.lower() in (".mid", ".midi", ".chart"):
+        return True
     return smf.is_midi(head) or games.is_chart(head) or tablature.is_tablature(head)
 
 
@@ -51,6 +54,9 @@ def read_score(
     """
     paths = [paths] if isinstance(paths, str | Path) else paths
     readings = [understand(Path(path), channel=channel, track=track, note_map=note_map) for path in paths]
+    for reading in readings:
+        if reading.problem:
+            raise DrumsepError(f"{reading.path} {reading.problem}")
     score = score_of(readings)
     for reading in readings:
         _warn(reading)
@@ -67,20 +73,20 @@ def understand(
     if channel is not None and not 1 <= channel <= 16:
         raise DrumsepError(f"There is no MIDI channel {channel}. Choose one from 1 to 16.")
     notes = _read_note_map(note_map)
-    with _naming(path):
+    with naming(path):
         parts = _read_parts(read_file(path, MAX_SCORE_BYTES))
+    try:
         chosen, guess = choice.choose(parts, path.stem, channel, track, notes)
+    except NoDrums as error:
+        return Reading(path, parts, [], problem=str(error))
     # The name of a file with several parts is the song's.
     name = path.stem if len(parts) == 1 else ""
-    return Reading(path, parts, [(part, choice.notes_of_keys(part, name, notes)) for part in chosen], guess)
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except BadScore as error:
-        raise DrumsepError(f"{path} {error}") from None
+    drums = [(part, choice.notes_of_keys(part, name, notes)) for part in chosen]
+    if any(notes.get(note.key) for part, notes in drums for note in part.notes):
+        return Reading(path, parts, drums, guess)
+    keys = ", ".join(map(str, sorted({note.key for part in chosen for note in part.notes})[:24]))
+    advice = f"Its keys are {keys}. Give their pieces, as in --note-map 24=kick."
+    return Reading(path, parts, drums, guess, f"has no drums on General MIDI notes. {advice}")
 
 
 def _read_parts(data: bytes) -> list[Part]:
@@ -114,11 +120,11 @@ def score_of(readings: Sequence[Reading]) -> Score:
     main = next((timeline for timeline in timelines if timeline.tempos), timelines[0])
     parts, last_quarter = [], 0.0
     for reading, timeline in zip(readings, timelines, strict=True):
-        with _naming(reading.path):
+        with naming(reading.path):
             hits, last = _hits(reading, timeline if timeline.tempos else main)
         parts.append(hits)
         last_quarter = max(last_quarter, last)
-    with _naming(readings[0].path):
+    with naming(readings[0].path):
         return Score(_without_doubles(Hits.join(parts)), main.beats(last_quarter), bool(main.tempos))
 
 
@@ -130,18 +136,12 @@ def _hits(reading: Reading, timeline: Timeline) -> tuple[Hits, float]:
         for quarter, key, velocity in part.notes
         if (note := notes.get(key))
     ]
-    if not rows:
-        keys = ", ".join(
-            map(str, sorted({note.key for part, _ in reading.drums for note in part.notes})[:24])
-        )
-        raise BadScore(
-            f"has no drums on General MIDI notes: its keys are {keys}. Give their pieces, as in --note-map 24=kick."
-        )
     quarters, note_numbers, velocities = np.array(rows).T
     hits = Hits.of(timeline.seconds(quarters), note_numbers, velocities)
     if hits.time_s[-1] > MAX_DURATION_S:
         raise BadScore(
-            f"lasts {hits.time_s[-1] / 3600:,.1f} hours; the limit is {MAX_DURATION_S // 3600}. Export a part of it."
+            f"lasts {hits.time_s[-1] / 3600:,.1f} hours; the limit is {MAX_DURATION_S // 3600}. "
+            "Export a part of it."
         )
     return hits, quarters.max()
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from drumsep.drums.pieces import PIECE_OF_NOTE
-from drumsep.files.midi.parts import BadScore, Part
+from drumsep.files.midi.parts import NoDrums, Part
 from drumsep.files.names import Named, Strength, identify, words
 
 NoteMap = Mapping[int, int | None]
@@ -21,7 +21,7 @@ def choose(
 ) -> tuple[list[Part], str]:
     """The drum parts, and the reason if the file does not itself mark them as drums."""
     if not parts:
-        raise BadScore("has no drums: it holds no notes at all. Export it again with the drum track.")
+        raise NoDrums("has no drums: it holds no notes at all. Export it again with the drum track.")
     if channel is not None or track is not None:
         asked = [part for part in _on_track(parts, track) if channel in (None, part.channel)]
         if not asked:
@@ -30,12 +30,12 @@ def choose(
                 for kind, value in (("track", track), ("channel", channel))
                 if value is not None
             ]
-            raise BadScore(f"has no notes on {', '.join(where)}. {_offer(parts)}")
+            raise NoDrums(f"has no notes on {', '.join(where)}. {_offer(parts)}")
         chosen, guess = [part for part in asked if part.drums] or asked, ""
     else:
         chosen, guess = _find(parts, file_name, note_map)
     if len({id(part.timeline) for part in chosen}) > 1:
-        raise BadScore(f"holds several separate sequences with drums. {_offer(chosen)}")
+        raise NoDrums(f"holds several separate sequences with drums. {_offer(chosen)}")
     return chosen, guess
 
 
@@ -60,7 +60,7 @@ def _find(parts: Sequence[Part], file_name: str, note_map: NoteMap) -> tuple[lis
         # A tune above the keys of a kit would be read as bongos and whistles.
         if 4 * on_kit >= len(keys) or _named_piece(parts[0], file_name) or _says_drums(file_name):
             return list(parts), "the only part"
-    raise BadScore(f"has no drums that can be recognised. {_offer(parts)}")
+    raise NoDrums(f"has no drums that can be recognised. {_offer(parts)}")
 
 
 def _says_drums(name: str) -> bool:
@@ -96,7 +96,7 @@ def _offer(parts: Sequence[Part]) -> str:
 
 def notes_of_keys(part: Part, file_name: str, note_map: NoteMap) -> dict[int, int | None]:
     """The General MIDI note for each key that has one, and None for those that the user skips."""
-    notes: dict[int, int | None] = {key: key for key in PIECE_OF_NOTE} | part.dialect
+    notes: dict[int, int | None] = {**{key: key for key in PIECE_OF_NOTE}, **part.dialect}
     # Games and tablature have no exports of one key a piece.
     if part.channel and (named := _named_piece(part, file_name)):
         key = part.notes[0].key

@@ -92,9 +92,14 @@ def without_other_parts(parts: list[Part]) -> list[Part]:
         best = min(charts, key=lambda part: DRUM_TRACKS.index(part.name.upper()))
         for part in parts:
             part.drums = MARK if part is best else ""
-    elif any(part.name.upper() in DRUM_TRACKS and min(n.key for n in part.notes) >= 60 for part in parts):
+    elif any(part.name.upper() in DRUM_TRACKS and _has_easier_levels(part) for part in parts):
         raise BadScore("is a game's chart without expert drums. Use one that has them.")
     return parts
+
+
+def _has_easier_levels(part: Part) -> bool:
+    """They lie on keys 60 to 89, each with its own copy of the beat, where a kit has a few bongos at most."""
+    return 3 * sum(60 <= note.key <= 89 for note in part.notes) >= len(part.notes)
 
 
 _SECTION = re.compile(r"\[(\w+)\]")

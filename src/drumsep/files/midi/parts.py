@@ -2,12 +2,16 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from drumsep.drums.hits import Beats
+from drumsep.errors import DrumsepError
 from drumsep.limits import MAX_BEATS, MAX_NOTES
 
 DEFAULT_QUARTER_S = 0.5
@@ -16,6 +20,18 @@ NORMAL_VELOCITY, GHOST_VELOCITY, ACCENT_VELOCITY = 100, 40, 127
 
 class BadScore(Exception):
     """Completes a sentence that starts with the file's name."""
+
+
+class NoDrums(BadScore):
+    """The file is sound, but no drums could be chosen in it."""
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BadScore as error:
+        raise DrumsepError(f"{path} {error}") from error
 
 
 def too_many_notes() -> BadScore:

@@ -11,7 +11,7 @@ from drumsep.files.midi.parts import BadScore, too_many_notes
 from drumsep.limits import MAX_NOTES
 
 NOTE_OFF, NOTE_ON, CONTROL, SYSEX, META = 0x80, 0x90, 0xB0, 0xF0, 0xFF
-BANK_SELECT, FOOT_CONTROLLER = 0, 4
+BANK_SELECT, FOOT_CONTROLLER, SUSTAIN = 0, 4, 64
 _END_OF_TRACK = 0x2F
 _DATA_BYTES = [2] * 0xC0 + [1] * 0x20 + [2] * 0x10 + [0, 1, 2, 1] + [0] * 12
 """By status byte."""
@@ -23,6 +23,8 @@ class Track:
     """Tick, channel from 0, key and velocity, which is 0 for a release."""
     banks: list[tuple[int, int, int]] = field(default_factory=list)
     """Tick, channel and bank."""
+    pedals: list[tuple[int, int, bool]] = field(default_factory=list)
+    """Tick, channel and whether the sustain pedal is down."""
     sysex: list[tuple[int, bytes]] = field(default_factory=list)
     meta: list[tuple[int, int, bytes]] = field(default_factory=list)
     """Tick, type and data."""
@@ -116,6 +118,8 @@ def _parse_track(data: bytes, notes_left: int) -> tuple[Track, int]:
                     raise too_many_notes()
             elif command == CONTROL and data[at] == BANK_SELECT:
                 track.banks.append((tick, status & 0xF, min(data[at + 1], 127)))
+            elif command == CONTROL and data[at] == SUSTAIN:
+                track.pedals.append((tick, status & 0xF, data[at + 1] >= 64))
             elif command == CONTROL and data[at] == FOOT_CONTROLLER:
                 track.has_foot_controller = True
         elif status == META:

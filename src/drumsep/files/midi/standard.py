@@ -32,10 +32,10 @@ def read_parts(data: bytes) -> list[Part]:
     parts = []
     for sequence in sequences:
         tracks = [track for _, track in sequence]
-        timeline, quarter_ticks = _timeline(tracks, file.division)
-        channels = _Channels(tracks)
+        timeline, quarter_ticks = timeline_of(tracks, file.division)
+        channels = Channels(tracks)
         for number, track in sequence:
-            name = _name(track)
+            name = track_name(track)
             if name.upper() in games.DRUM_TRACKS and games.is_game_track(track.notes):
                 texts = [(tick, text) for tick, kind, text in track.meta if kind == _TEXT]
                 notes = games.rock_band_notes(track.notes, texts, quarter_ticks)
@@ -45,14 +45,14 @@ def read_parts(data: bytes) -> list[Part]:
     return games.without_other_parts(parts)
 
 
-def _name(track: smf.Track) -> str:
+def track_name(track: smf.Track) -> str:
     names = (
         text for wanted in (_TRACK_NAME, _INSTRUMENT_NAME) for _, kind, text in track.meta if kind == wanted
     )
     return next(filter(None, (text.decode(errors="replace").strip("\0 ") for text in names)), "")
 
 
-def _timeline(tracks: Sequence[smf.Track], division: int) -> tuple[Timeline, float]:
+def timeline_of(tracks: Sequence[smf.Track], division: int) -> tuple[Timeline, float]:
     """Tempo and meter changes from every track, and the ticks in a quarter note."""
     meta = [event for track in tracks for event in track.meta]
     tempos = {
@@ -74,7 +74,7 @@ def _timeline(tracks: Sequence[smf.Track], division: int) -> tuple[Timeline, flo
     return Timeline({tick / quarter_ticks: value for tick, value in tempos.items()}, meters), quarter_ticks
 
 
-class _Channels:
+class Channels:
     """Why each channel is drums at each tick, following resets, part modes and bank selects."""
 
     def __init__(self, tracks: Sequence[smf.Track]) -> None:
@@ -87,7 +87,7 @@ class _Channels:
         banks = [(tick, (channel, bank)) for track in tracks for tick, channel, bank in track.banks]
         # At one tick, a reset goes before the settings that other tracks make.
         for tick, event in sorted([*sysex, *banks], key=lambda timed: (timed[0], not _is_reset(timed[1]))):
-            if isinstance(event, tuple):
+            if not isinstance(event, bytes):
                 self._select_bank(tick, *event)
             elif _is_reset(event):
                 self._reset(tick)
@@ -121,7 +121,7 @@ def _is_reset(event: object) -> bool:
 
 
 def _channel_parts(
-    number: int, track: smf.Track, channels: _Channels, timeline: Timeline, quarter_ticks: float
+    number: int, track: smf.Track, channels: Channels, timeline: Timeline, quarter_ticks: float
 ) -> list[Part]:
     groups: dict[tuple[int, str], list[Note]] = defaultdict(list)
     for tick, channel, key, velocity in track.notes:
@@ -132,5 +132,5 @@ def _channel_parts(
         # Sound modules keep effects on the keys that e-kits use for the hi-hat's edge.
         e_kit = not channels.gs and (track.has_foot_controller or any(note.key in (22, 26) for note in notes))
         dialect = _XG if channels.xg else _ROLAND if e_kit else {}
-        parts.append(Part(number, _name(track), channel + 1, notes, timeline, drums, dialect))
+        parts.append(Part(number, track_name(track), channel + 1, notes, timeline, drums, dialect))
     return parts

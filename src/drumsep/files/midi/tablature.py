@@ -26,7 +26,8 @@ def _is_newer(data: bytes) -> bool:
 def read_parts(data: bytes) -> list[Part]:
     if _is_newer(data):
         raise BadScore(
-            "is from Guitar Pro 6 or later, which cannot be read. In Guitar Pro or MuseScore, choose File > Export > MIDI."
+            "is from Guitar Pro 6 or later, which cannot be read. "
+            "In Guitar Pro or MuseScore, choose File > Export > MIDI."
         )
     import guitarpro
 

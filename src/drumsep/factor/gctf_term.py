@@ -36,7 +36,7 @@ class Term:
 
     def __init__(self, data: Array, observed: Array | None, power: float, product: Product) -> None:
         xp = namespace(data)
-        self.power, self.product = power, product
+        self.power, self.product, self._complete = power, product, observed is None
         self.count = math.prod(data.shape) if observed is None else int(xp.count_nonzero(observed))
         if observed is not None:
             data = xp.where(observed, data, xp.zeros_like(data))  # With x = 0, Q needs no mask.
@@ -78,31 +78,40 @@ class Term:
         side = self.product.side(name)
         left, right = operands = self._operands(factors, 1 - side)
         xp = namespace(left)
+        # Where P is all ones, its contraction is a plain sum of the other operand.
+        plain = self.power == 1 and self._complete
 
-        def work(tile: _Tile) -> tuple[Array, Array, float]:
+        def work(tile: _Tile) -> tuple[list[Array], float]:
             prediction = self._predict(tile, left, right)
-            negative, positive = gradient_parts(tile.data, prediction, self.power)
-            if tile.mask is not None:
-                positive = tile.mask if positive is None else positive * tile.mask
-            other = left[:, tile.rows] if side else right[:, :, tile.columns]
-            if positive is None:
-                denominator = xp.sum(other, axis=2 - side, keepdims=True).mT
-            else:
-                denominator = contract(positive, other, side)
             loss = self._measure(tile, prediction) if measure else 0.0
-            return contract(negative, other, side), denominator, loss
+            negative, positive = gradient_parts(tile.data, prediction, self.power, reuse=True)
+            if positive is None:
+                positive = tile.mask
+            elif tile.mask is not None:
+                positive *= tile.mask
+            other = left[:, tile.rows] if side else right[:, :, tile.columns]
+            parts = [contract(negative, other, side)]
+            if not plain:
+                parts.append(_summed(other, side) if positive is None else contract(positive, other, side))
+            return parts, loss
 
-        numerator, denominator, total = xp.zeros_like(operands[side]), xp.zeros_like(operands[side]), 0.0
-        for tile, (above, below, loss) in zip(self.tiles, mapper(work, self.tiles), strict=True):
-            span = (..., tile.columns) if side else (slice(None), tile.rows)
-            numerator[span] += above
-            denominator[span] += below
-            total += loss
+        totals, measured = [xp.empty_like(operands[side]) for _ in range(2 - plain)], 0.0
+        for tile, (parts, loss) in zip(self.tiles, mapper(work, self.tiles), strict=True):
+            span, summed = (
+                ((..., tile.columns), tile.rows) if side else ((slice(None), tile.rows), tile.columns)
+            )
+            for total, part in zip(totals, parts, strict=True):
+                if summed.start:
+                    total[span] += part
+                else:
+                    total[span] = part
+            measured += loss
+        if plain:
+            totals.append(xp.broadcast_to(_summed(operands[1 - side], side), totals[0].shape))
         if measure:
-            self._divergence = total
-        return self.product.descend(numerator, name, factors), self.product.descend(
-            denominator, name, factors
-        )
+            self._divergence = measured
+        numerator, denominator = (self.product.descend(total, name, factors) for total in totals)
+        return numerator, denominator
 
     def _operands(self, factors: Mapping[str, Array], scaled: int) -> list[Array]:
         operands = [self.product.operand(side, factors) for side in (0, 1)]
@@ -116,6 +125,11 @@ class Term:
 
     def _measure(self, tile: _Tile, prediction: Array) -> float:
         return self.weight * divergence(tile.data, prediction, self.power, tile.mask)
+
+
+def _summed(other: Array, side: int) -> Array:
+    """`contract` of all ones, as one row or column that stands for them all."""
+    return namespace(other).sum(other, axis=2 - side, keepdims=True).mT
 
 
 def _packed(tile: Array, unit: float) -> Array:

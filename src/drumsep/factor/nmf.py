@@ -122,5 +122,6 @@ def _floored(data: Array, mask: Array | None) -> Array:
     if not xp.isdtype(data.dtype, "real floating"):
         return data if xp.isdtype(data.dtype, "complex floating") else _floored(data * 1.0, mask)
     observed = data if mask is None else xp.where(mask != 0, data, xp.zeros_like(data))
-    floor = VARIANCE_FLOOR * (float(xp.max(observed)) or 1e-8)  # Silence too gets a model, a very quiet one.
-    return xp.where((data >= 0) & (data < floor), floor, data)
+    # Silence too gets a model, a very quiet one.
+    floor = VARIANCE_FLOOR * (float(xp.max(observed)) or 1e-8)
+    return xp.clip(data, min=floor) if 0 <= float(xp.min(observed)) < floor else data

@@ -39,19 +39,21 @@ def divergence(x: Array, y: Array, power: float, mask: Array | None = None) -> f
     return max(float(xp.sum(terms, dtype=xp.float64)), 0.0)
 
 
-def gradient_parts(x: Array, y: Array, power: float) -> tuple[Array, Array | None]:
+def gradient_parts(x: Array, y: Array, power: float, *, reuse: bool = False) -> tuple[Array, Array | None]:
     """Q = x·y^−p and P = y^(1−p), whose difference P − Q is the gradient of d(x, y) in y.
 
     For p = 1, P is all ones and comes back as None: contracting it is a plain sum of the other
     factors, which saves a matrix product. For p = 0, Q and P are x and y themselves, not copies.
+    With `reuse`, y's memory may hold a result, which is faster.
     """
     if power == 0:
         return x, y
+    xp, into = namespace(y), {"out": y} if reuse else {}
     if power == 1:
-        return x / y, None
-    inverse = 1 / y
+        return xp.divide(x, y, **into), None
+    inverse = xp.reciprocal(y, **into)
     negative = x * inverse
-    positive = inverse if power == 2 else inverse * inverse if power == 3 else y ** (1 - power)
+    positive = inverse if power == 2 else inverse * inverse if power == 3 else inverse ** (power - 1)
     negative *= positive
     return negative, positive
 

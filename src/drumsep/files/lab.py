@@ -12,6 +12,7 @@ from drumsep.audio import ArrayAudio, resample
 from drumsep.errors import DrumsepError
 from drumsep.files.audio import open_decoder, read_audio
 from drumsep.files.outputs import check_outputs, plan_outputs
+from drumsep.files.safe import is_ours
 from drumsep.files.stems import StemWriter
 
 MAX_SAMPLES = 2**26
@@ -103,8 +104,10 @@ def stem_folder(
     safe = file_names(names)
     template = f"{{track}}/{tool}/{{stem}}.{{ext}}"
     plan = plan_outputs(inputs[0], safe.values(), out=out, template=template, format=format, bits=bits)
-    # An earlier run may have had other stems, which would not add up with these.
-    plan = replace(plan, family=tuple(plan.marker.parent.glob(f"*.{format}")))
+    # An earlier run's other stems would not add up with these. Planned but not written, they are removed.
+    others = filter(is_ours, plan.targets[0].parent.glob(f"*.{format}"))
+    earlier = {path.name: path for path in others if path not in plan.targets}
+    plan = replace(plan, stems=plan.stems | earlier, place=None)
     check_outputs([plan], inputs=inputs, overwrite=overwrite)
     with StemWriter(
         plan, sample_rate=audio.sample_rate, channels=audio.channels, length=audio.length

@@ -34,8 +34,8 @@ def midi_bytes(hits: Hits, beats: Beats) -> bytes:
     ticks = np.rint(np.interp(hits.time_s, knots_s, knot_ticks) + beyond).astype(int)
 
     file = mido.MidiFile(ticks_per_beat=TICKS_PER_QUARTER)
-    file.tracks.append(_track("Tempo", _signatures(bar_ticks, beats.meter) + tempos))
-    file.tracks.append(_track("Drums", _notes(ticks, hits)))
+    file.tracks.append(timed_track("Tempo", _signatures(bar_ticks, beats.meter) + tempos))
+    file.tracks.append(timed_track("Drums", _notes(ticks, hits)))
     buffer = io.BytesIO()
     file.save(file=buffer)
     return buffer.getvalue()
@@ -104,7 +104,7 @@ def _notes(ticks: np.ndarray, hits: Hits) -> list[Event]:
     return events
 
 
-def _track(name: str, events: list[Event]) -> mido.MidiTrack:
+def timed_track(name: str, events: list[Event]) -> mido.MidiTrack:
     """Events on one tick keep their order."""
     track, now = mido.MidiTrack([mido.MetaMessage("track_name", name=name)]), 0
     for tick, message in sorted(events, key=lambda event: event[0]):

@@ -173,7 +173,7 @@ def _likely_routes(guessed: Evidence, score: Score, favour: np.ndarray) -> list[
 
 
 def _other_places(guessed: Evidence, hits: Hits, stretch: float, cell_s: np.ndarray) -> list[list[Run]]:
-    """For an excerpt, its best route in each part of the score: guessed sounds cannot tell similar places apart."""
+    """An excerpt's best route in each part of the score, as guessed sounds confuse similar places."""
     excerpt_s = cell_s[-1] / stretch
     count = min(PLACES, int(np.ptp(hits.time_s) / excerpt_s))
     if count < 2:

@@ -89,11 +89,15 @@ def _piano_pairs(data: Data, rate: int) -> Iterator[np.ndarray]:
 
 
 def _bass_and_guitar(rng: np.random.Generator, rate: int) -> np.ndarray:
-    """A synthesised bar of three bass notes under three guitar notes."""
-    beat = rate // 2
-    parts = [((40, 40, 45, 45, 47, 47), 1.5), ((64, 71, 67, 64, 71, 67), 1.0)]
+    """Three seconds of a synthesised bass and guitar, with three pitches each and three beats against four."""
+    parts = [((40, 45, 47, 45, 40, 47), 1.5), ((64, 71, 67, 64, 67, 71, 64, 67), 1.0)]
+    length = 24 * (rate // 8)
     lines = [
-        [np.hstack([_tone(rng, float(pitch_hz(pitch)), beat, rate, 4.0, slope) for pitch in pitches])]
-        for pitches, slope in parts
+        [
+            np.hstack(
+                [_tone(rng, float(pitch_hz(pitch)), length // len(line), rate, 4.0, slope) for pitch in line]
+            )
+        ]
+        for line, slope in parts
     ]
-    return np.array(lines) + 1e-3 * rng.standard_normal((2, 1, 6 * beat))
+    return np.array(lines) + 1e-3 * rng.standard_normal((2, 1, length))

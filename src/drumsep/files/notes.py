@@ -13,7 +13,7 @@ from drumsep.errors import DrumsepError
 from drumsep.files.midi import smf
 from drumsep.files.midi.parts import naming
 from drumsep.files.midi.standard import Channels, timeline_of, track_name
-from drumsep.files.midi_export import DRUM_CHANNEL, TICKS_PER_QUARTER
+from drumsep.files.midi_export import DRUM_CHANNEL, TICKS_PER_QUARTER, timed_track
 from drumsep.files.safe import read_file
 from drumsep.lab.notes import Note
 from drumsep.limits import MAX_SCORE_BYTES

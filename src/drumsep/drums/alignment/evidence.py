@@ -75,7 +75,7 @@ class Evidence:
     """(rows, cells): μᵀΣ⁻¹x."""
     row_of_note: np.ndarray
     information: float = 0.0
-    """How much likelier the hits that it was learned from make the recording, in nats a cell times cells."""
+    """By how many nats the hits that it was learned from raise the recording's log-likelihood."""
 
     def rows(self, hits: Hits) -> np.ndarray:
         return self.row_of_note[hits.note]

@@ -19,6 +19,8 @@ PLAY_S = 0.015
 """The usual spread of a person's hits around the pulse."""
 STRAY = 0.55
 """The most that leaving the pulse costs: a triplet or a flam may have been written on the wrong step."""
+LATEST_START_S = 0.06
+"""A lossy encoder delays a recording by up to this much."""
 EXACT_S = (0.010, 0.0045)
 """Within these distances of a straight line, for nine tenths of the pulse and for half of the hits, a score
 is exact, and what remains is our own error."""
@@ -38,6 +40,22 @@ class Passage:
     start_s: float
     stop_s: float
     """The part of the recording that the passage accounts for."""
+
+    @property
+    def score_span_s(self) -> np.ndarray:
+        """Where its first and last hits are in the score."""
+        return self.run.to_score(self.hits.time_s[[0, -1]])
+
+    @property
+    def is_as_written(self) -> bool:
+        """Whether the score proved exact at its own times, but for an encoder's delay."""
+        lag_s = self.run.audio_s - self.run.score_s
+        return bool(np.ptp(lag_s) < 1e-6 and 0 <= lag_s[0] < LATEST_START_S)
+
+    def shifted(self, seconds: float, start_s: float, stop_s: float) -> "Passage":
+        """Later in the recording by `seconds`, and then cut to [start_s, stop_s)."""
+        run = replace(self.run, audio_s=self.run.audio_s + seconds)
+        return Passage(self.hits.shifted(seconds).between(start_s, stop_s), run, start_s, stop_s)
 
 
 def rough_hits(hits: Hits, run: Run, margin_s: float = 0.0) -> tuple[Hits, np.ndarray]:
@@ -101,7 +119,7 @@ def _time_hits(
     lag_s = np.average(line_s - score_s, weights=trust)
     if np.abs(line_s - score_s - lag_s)[core].max() < SAME_TIME_S:
         stretch, offset_s = 1.0, lag_s * (abs(lag_s) > SAME_TIME_S)
-    if scatter < (WRITTEN_ALLOWANCE if offset_s == 0 else 1):
+    if scatter < (WRITTEN_ALLOWANCE if stretch == 1 and 0 <= offset_s < LATEST_START_S else 1):
         ends_s = np.array([score_s[0], score_s[-1] + 0.01])
         return stretch * score_s + offset_s, Run(stretch * ends_s + offset_s, ends_s)
     knots_s, first = np.unique(score_s, return_index=True)

@@ -214,6 +214,24 @@ def test_silent_tiny_and_loud_data(estimator, shape, scale):
     assert np.abs(result.images).max() <= 10 * scale
 
 
+@pytest.mark.parametrize("estimator", ["variational", "em", "multiplicative"])
+def test_poles_from_a_few_frames_do_not_explode_in_a_long_gap(estimator):
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal((1, 200, 40))
+    data = Observation(values, (rng.random((200, 40)) > 0.5) & (np.arange(200) < 30)[:, None])
+    result = fit(data, warm_start(data, Orders(2)), estimator=estimator, iterations=5)
+    assert np.diff(result.objective).min() > 0
+    assert np.abs(result.images).max() < 1e3
+
+
+def test_a_gap_keeps_its_variance_when_components_take_turns():
+    rng, early = np.random.default_rng(0), np.arange(200)[:, None] < 100
+    values = rng.standard_normal((1, 200, 40)) * np.where(early == (np.arange(40) < 20), 1, 1e-3)
+    data = Observation(values, np.abs(np.arange(200) - 100)[:, None] > 10)
+    levels = warm_start(data, Orders(1), rank=2).variances[0].mean(axis=1)
+    assert levels[90:111].min() > 0.3 * np.median(levels)
+
+
 def test_refuses_what_it_cannot_fit():
     data, model = problem(complex, 0)
     with pytest.raises(ValueError, match="describes shape"):

@@ -9,7 +9,7 @@ from drumsep.factor.hrnmf.estimate import Estimator, Fit, fit
 from drumsep.factor.hrnmf.kalman import Smoothed, smooth
 from drumsep.factor.hrnmf.model import Frozen, Model, Observation, Orders, stack_sources
 from drumsep.factor.hrnmf.mstep import maximise
-from drumsep.factor.hrnmf.separate import separate_blind, separate_oracle
+from drumsep.factor.hrnmf.separate import separate_blind, separate_entries, separate_oracle
 from drumsep.factor.hrnmf.start import cold_start, stabilise, warm_start
 from drumsep.factor.hrnmf.variational import MeanField, free_energy, mean_field
 
@@ -28,6 +28,7 @@ __all__ = [
     "maximise",
     "mean_field",
     "separate_blind",
+    "separate_entries",
     "separate_oracle",
     "smooth",
     "stabilise",

@@ -13,6 +13,8 @@ from drumsep.tf.stft import power
 
 _ALTERNATIONS = 5
 _SWEEPS = 10
+_MOST_GROWTH = 100.0
+"""Of a starting pole across the longest gap. Far more would overflow the Kalman filter."""
 
 
 def cold_start(data: Observation, orders: Orders, *, noise: float = 1e-4) -> Model:
@@ -33,7 +35,7 @@ def warm_start(
     """One source, from linear prediction of the loudest channel; σ² is `noise` times the mean power.
 
     Prediction weighted by 1/v alternates with IS-NMF of what it fails to predict, on the bins whose lags
-    are all observed. ln H is interpolated across gaps, and b regresses each channel on that one.
+    are all observed. H is interpolated across gaps, and b regresses each channel on that one.
     """
     model = cold_start(data, orders, noise=noise)
     loudest = int(np.argmax(power(data.values).sum(axis=(1, 2))))
@@ -48,24 +50,40 @@ def warm_start(
         predictor = best_predictor(weighted_gram(vectors, usable / factors.model), predictor)
         unpredicted = power(np.ascontiguousarray(predictor.T)[:, None] @ vectors)[:, 0].T + data.floor
         factors = nmf(np.ascontiguousarray(unpredicted), factors, mask=usable, sweeps=_SWEEPS, exponent=1)
-    known = np.flatnonzero(usable.any(axis=1))
-    logs = np.log(factors.activations[known] + np.finfo(float).tiny)
-    activations = np.exp([np.interp(np.arange(len(values)), known, log) for log in logs.T]).T
+    activations = _bridge(factors.activations, usable.any(axis=1))
     mixing = model.mixing.copy()
     energy = np.sum(data.mask * power(values), axis=1) + data.floor
     mixing[:, 0, orders.spread, 0] = (np.sum(data.values * values.conj(), axis=1) + data.floor) / energy
     mixing[loudest, 0, orders.spread, 0] = 1
-    return replace(
+    model = replace(
         model,
         predictors=predictor[None],
         mixing=mixing,
         activations=activations[None],
         templates=factors.templates[None],
     )
+    gap = longest_run(data.mask.sum(axis=0).T == 0)
+    return stabilise(model, _MOST_GROWTH ** (1 / gap)) if gap else model
 
 
-def stabilise(model: Model) -> Model:
-    """Reflect poles that lie outside the unit circle, so that extrapolation cannot explode."""
+def _bridge(activations: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Interpolate H across the frames that are not `known`: its sum in logarithms, its shares linearly.
+
+    Components often take turns, so interpolating each one's logarithm would leave a gap with none.
+    """
+    frames, given = np.arange(len(activations)), activations[known] + np.finfo(float).tiny
+    total = given.sum(axis=1)
+    shares = [np.interp(frames, frames[known], component / total) for component in given.T]
+    return (shares * np.exp(np.interp(frames, frames[known], np.log(total)))).T
+
+
+def longest_run(flags: np.ndarray) -> int:
+    """The most consecutive true values in any row."""
+    return int(np.diff(np.flatnonzero(~np.pad(flags, [(0, 0), (1, 1)]))).max()) - 1
+
+
+def stabilise(model: Model, radius: float = 1.0) -> Model:
+    """Reflect poles beyond `radius` into the unit circle, so that extrapolation cannot explode."""
     order = model.orders.poles
     if not order:
         return model
@@ -73,7 +91,7 @@ def stabilise(model: Model) -> Model:
     companion = np.tile(np.eye(order, k=-1, dtype=tails.dtype), (*tails.shape[:2], 1, 1))
     companion[..., 0, :] = -tails
     poles = np.linalg.eigvals(companion).astype(complex)
-    poles /= np.maximum(power(poles), 1)
+    poles /= np.where(np.abs(poles) > radius, power(poles), 1)
     predictors = np.zeros(model.predictors.shape, complex)
     predictors[:, 0] = 1
     for pole in np.moveaxis(poles, -1, 0):

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks import special
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, timing_environment
 from benchmarks.corpus import ROOT, Corpus, find_data
 
 SECTIONS = ("quality", "dispersions", "cases", "ear", "speed", "commands", "hour")
@@ -68,7 +68,7 @@ def main(arguments: list[str] | None = None) -> None:
     print(
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}."
     )
-    print("Real songs." if data else "Generated songs, whose scores do not compare with real ones'.")
+    print("Real songs." if data else "Generated songs; real ones score differently.")
     for section in args.sections or [name for name in (*SECTIONS, *PROGRAMS) if name != "hour"]:
         print(f"\n## {section.title()}", flush=True)
         if section in PROGRAMS:
@@ -89,7 +89,9 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _run_program(name: str, data: Path | None) -> None:
-    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], cwd=ROOT, check=True)
+    options = ["--songs", data / "songs"] if data and name == "alignment" else []
+    command = [sys.executable, "-m", f"benchmarks.{name}", *options]
+    subprocess.run(command, cwd=ROOT, env=timing_environment(), check=True)
 
 
 if __name__ == "__main__":

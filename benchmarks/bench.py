@@ -19,6 +19,10 @@ _BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 """Some sandboxes set these, which keeps OpenBLAS from the kernels that a user's machine would pick."""
 
 
+def timing_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _BLAS_OVERRIDES}
+
+
 @dataclass(frozen=True)
 class Bench:
     corpus: Corpus
@@ -60,11 +64,10 @@ class Bench:
 
     def timed(self, *command: str | Path, **environment: str) -> "Timing":
         """Run a whole process in the scratch folder."""
-        inherited = {name: value for name, value in os.environ.items() if name not in _BLAS_OVERRIDES}
         done = subprocess.run(
             [sys.executable, "-I", "-S", Path(__file__).with_name("stopwatch.py"), *command],
             cwd=self.scratch,
-            env=inherited | environment,
+            env=timing_environment() | environment,
             capture_output=True,
             encoding="utf-8",
             check=False,

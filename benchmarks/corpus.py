@@ -87,8 +87,8 @@ class Corpus:
 
     def read(self, folder: Path, keep: Callable[[Song], bool] = lambda song: True) -> list[Song]:
         """The songs under `folder`, within this run's limits."""
-        songs = filter(keep, map(read_song, song_folders(folder)))
-        return [song.head(self.most_seconds) for song in islice(songs, self.most_songs)]
+        songs = (read_song(path, self.most_seconds) for path in song_folders(folder))
+        return list(islice(filter(keep, songs), self.most_songs))
 
     @cached_property
     def songs_folder(self) -> Path:

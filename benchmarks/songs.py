@@ -77,14 +77,17 @@ def song_folders(folder: Path) -> list[Path]:
     return sorted(path.parent for path in folder.rglob("background.*"))
 
 
-def read_audio(path: Path) -> tuple[np.ndarray, int]:
-    samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
-    return np.ascontiguousarray(samples.T), rate
+def read_audio(path: Path, seconds: float = float("inf")) -> tuple[np.ndarray, int]:
+    with soundfile.SoundFile(path) as file:
+        samples = file.read(round(min(file.frames, seconds * file.samplerate)), "float32", always_2d=True)
+        return np.ascontiguousarray(samples.T), file.samplerate
 
 
-def read_song(folder: Path) -> Song:
-    drums, rate = read_audio(next(folder.glob("drums.*")))
-    background, _ = read_audio(next(folder.glob("background.*")))
+def read_song(folder: Path, seconds: float = float("inf")) -> Song:
+    """Its first `seconds`."""
+    reach_s = seconds + 1  # So that `head` sees whether there is more, and cuts the MIDI too.
+    drums, rate = read_audio(next(folder.glob("drums.*")), reach_s)
+    background, _ = read_audio(next(folder.glob("background.*")), reach_s)
     rough, truth = folder / "rough.mid", folder / "truth.json"
     return Song(
         folder.name,
@@ -93,10 +96,10 @@ def read_song(folder: Path) -> Song:
         read_hits(folder / "exact.mid"),
         read_hits(rough) if rough.exists() else None,
         rate,
-        {path.stem: read_audio(path)[0] for path in sorted(folder.glob("pieces/*"))},
+        {path.stem: read_audio(path, reach_s)[0] for path in sorted(folder.glob("pieces/*"))},
         json.loads(truth.read_text(encoding="utf-8")) if truth.exists() else {},
         folder,
-    )
+    ).head(seconds)
 
 
 def write_song(song: Song, parent: Path) -> Path:

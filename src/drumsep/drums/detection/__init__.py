@@ -1,24 +1,41 @@
-"""Finding the drum hits of a recording that has no MIDI."""
+"""Finding the drum hits of a recording that has no MIDI. docs/transcription.md describes the method."""
+
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from drumsep.audio import Audio
-from drumsep.backend import windows
+from drumsep.drums.detection.levels import Levels
+from drumsep.drums.detection.passage import Passage
 from drumsep.drums.hits import Hits
+from drumsep.drums.hits_model.bands import stft_for
 from drumsep.drums.kit import Kit
-from drumsep.drums.onsets import onset_strength
+from drumsep.drums.onsets import read_mono
 from drumsep.progress import Progress, quiet
+from drumsep.threads import thread_map
 
-_BANDS = {36: slice(0, 3), 38: slice(3, 12), 42: slice(13, 16)}
+PASSAGE_S = 30.0
+"""The longest stretch that shares its filters."""
+MARGIN_S = 1.0
 
 
 def detect(audio: Audio, kit: Kit, *, progress: Progress = quiet) -> Hits:
-    """The kicks, snares and hi-hats of `audio`, at their attacks."""
-    onsets, parts = onset_strength(audio, progress), []
-    for note, bands in _BANDS.items():
-        curve = onsets.strength[bands].mean(axis=0)
-        top = windows(np.pad(curve, 10), 21, 1).max(axis=1)
-        frames = np.flatnonzero((curve == top) & (curve > (1.5 if note == 42 else 2.5)))
-        velocity = np.clip(20 * curve[frames], 1, 127)
-        parts.append(Hits.of(frames / onsets.frame_rate, np.full(len(frames), note), velocity))
+    """The hits of `audio`, at their attacks."""
+    rate = audio.sample_rate
+    count = max(1, int(np.ceil(audio.length / rate / PASSAGE_S)))
+    stft, margin = stft_for(rate), round(MARGIN_S * rate)
+
+    def transcribe(span: tuple[int, int]) -> Hits:
+        first, last = max(0, span[0] - margin), min(audio.length, span[1] + margin)
+        levels = Levels(stft.forward(read_mono(audio, first, last)), rate)
+        hits = Passage(levels).hits()
+        hits = replace(hits, time_s=np.maximum(hits.time_s, 0))
+        return hits.shifted(first / rate).between(span[0] / rate, span[1] / rate)
+
+    parts = []
+    with thread_map(count) as mapper:
+        for hits in mapper(transcribe, pairwise(np.linspace(0, audio.length, count + 1).astype(int).tolist())):
+            parts.append(hits)
+            progress("Transcribing", len(parts) / count)
     return Hits.join(parts)

@@ -1,0 +1,58 @@
+"""Whether a series of attacks is a drum at all, rather than a bass, a strummed chord or a consonant."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drumsep.drums.detection.levels import Levels, Region
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Where a kind of drum shows, and how loud it is there unless it is buried."""
+
+    region: Region
+    level_db: float
+    lags: tuple[int, ...] = (0, 1)
+    """The frames that hold its attack."""
+
+
+KICK = Signature((30, 100), -7, (0, 1, 2))
+SNARE = Signature((160, 12000), -30)
+METAL = Signature((7000, 17000), -50)
+
+PROMINENT_DB = 10
+"""More than this proves no more: any sound is that far above a silence."""
+
+
+def evidence_db(levels: Levels, frames: np.ndarray, signature: Signature) -> float:
+    """How far the typical attack stands over what precedes and follows it, less two doubts.
+
+    One is by how much it is fainter than such a drum. The other is how much the attacks differ from each
+    other, as a drum repeats its spectrum and notes and syllables do not. A band alone scores under 0.
+    """
+    weights = levels.weights(signature.region)
+    if not len(frames) or not weights.any():
+        return -np.inf
+    attack = levels.decibels(frames, *signature.lags)
+    after = np.minimum(levels.decibels(frames, 7, 8), levels.decibels(frames, 13, 14))
+    around = np.maximum(levels.decibels(frames, -4, -3) @ weights, after @ weights)
+    prominence = min(np.median(attack @ weights - around), PROMINENT_DB)
+    faintness = max(signature.level_db - np.median(attack @ weights), 0)
+    variety = np.median(np.abs(attack - np.median(attack, axis=0)) @ weights)
+    # A few attacks can agree by chance.
+    return float(prominence - faintness - variety - 6 / len(frames))
+
+
+def pulse_support(frames: np.ndarray, others: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """About how many nearby `others` lie a whole number of pulses from each of `frames`, less those between.
+
+    The pulse is the commonest interval in `series`, from 70 to 700 ms.
+    """
+    intervals = np.diff(series)
+    intervals = np.log(intervals[(intervals > 6) & (intervals < 60)])
+    if not len(intervals):
+        return np.zeros(len(frames))
+    alike = np.abs(intervals[:, None] - intervals) < 0.12
+    pulses = (frames[:, None] - others) / np.exp(intervals[alike[alike.sum(axis=1).argmax()]].mean())
+    return np.sum(np.cos(2 * np.pi * pulses) * np.exp(-0.5 * (pulses / 4) ** 2) * (pulses != 0), axis=1)

@@ -23,25 +23,28 @@ SPY = """
 import os, pathlib, time
 from drumsep.files.stems import StemWriter
 
-log, commit, seen = pathlib.Path(__file__).with_name("commits.log"), StemWriter._commit, []
+def dask_setup(worker):
+    commit, seen, midway = StemWriter._commit, [], pathlib.Path("midway")
 
-def spy(writer):
-    seen.append(writer)
-    if os.environ["ROLE"] == "victim" and len(seen) == 2:
-        log.with_name("midway").touch()
-        time.sleep(600)
-    while os.environ["ROLE"] != "victim" and not log.with_name("midway").exists():
-        time.sleep(0.05)
-    commit(writer)
-    with log.open("a") as file:
-        print(writer._plan.source.name, file=file)
+    def spy(writer):
+        seen.append(writer)
+        if os.environ["ROLE"] == "victim" and len(seen) == 2:
+            midway.touch()
+            time.sleep(60)
+        for _ in range(1200):
+            if os.environ["ROLE"] == "victim" or midway.exists():
+                break
+            time.sleep(0.05)
+        commit(writer)
+        with open("commits.log", "a") as file:
+            print(writer._plan.source.name, file=file)
 
-StemWriter._commit = spy
+    StemWriter._commit = spy
 """
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + 90
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
@@ -90,7 +93,7 @@ def test_every_song_is_finished_once_though_a_worker_is_killed(project, tmp_path
         result = drumsep.run_batch("many", scheduler=address, overwrite=True, **options)
         killing.result()
 
-    assert result.counts["done"] == 6
+    assert result.counts["done"] == 6, result.failed
     assert Counter((tmp_path / "commits.log").read_text().split()) == {Path(name).name: 1 for name in names}
     assert not list(project.rglob("*.partial"))
     alone = drumsep.separate("album/one.wav", **options).stems["drums"]

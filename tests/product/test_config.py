@@ -51,6 +51,7 @@ def test_command_line_beats_entry_beats_shared(load):
 
 
 def test_paths_start_from_the_file_but_overrides_from_the_current_folder(load, tmp_path):
+    (tmp_path / "map.toml").write_text("24 = 'kick'")
     (job,) = load('drums = "~/kit"\n[[song]]\nmix = "../a.wav"\nnote_map = "map.toml"', midi="b.mid")
     assert job.song == tmp_path / "../a.wav"
     assert job.options.inputs == [Path("b.mid"), Path.home() / "kit", tmp_path / "map.toml"]

@@ -2,11 +2,15 @@
 
 import os
 import shutil
+from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import drumsep
+from drumsep.drums.blocks import separate_blocks
+from drumsep.drums.hits import Hits
 from drumsep.report.spectrograms import Spectrogram
 
 # Windows allows none of <>" in a file's name.
@@ -17,18 +21,17 @@ STATE = (
 
 
 @pytest.fixture(scope="module")
-def result(demo_folder, song, tmp_path_factory):
-    from drumsep.drums.hits import Hits
-    from drumsep.files.midi_export import midi_bytes
+def result(demo_folder, tmp_path_factory):
+    def with_repairs(*arguments, **options):
+        for block in separate_blocks(*arguments, **options):
+            fit = replace(block.fit, added=block.fit.hits[5:7], dropped=Hits.of([0.97], [38], [100]))
+            yield replace(block, fit=fit)
 
     folder = tmp_path_factory.mktemp("report")
-    # One snare too few, and one too many.
-    snares = np.flatnonzero((song.hits.note == 38) & (song.hits.velocity > 90))
-    listed = Hits.join([song.hits[np.arange(len(song.hits)) != snares[2]], Hits.of([0.97], [38], [100])])
-    (folder / "song.mid").write_bytes(midi_bytes(listed, song.beats))
     path = shutil.copy(demo_folder / "song.wav", folder / f"{NAME}.wav")
     options = {"pieces": True, "practice": True, "report": True, "template": "{track} {stem}.{ext}"}
-    return drumsep.separate_to_files(path, midi=folder / "song.mid", out=folder, **options)
+    with mock.patch("drumsep.pipeline.separate_blocks", with_repairs):
+        return drumsep.separate_to_files(path, midi=demo_folder / "song.mid", out=folder, **options)
 
 
 @pytest.fixture(scope="module")
@@ -87,13 +90,26 @@ def test_the_name_stays_text_and_everything_is_shown(page, result):
     assert page.locator(".card").count() == 3
 
 
-def test_players_run_together_and_can_slow_down(page):
+def spread_s(state):
+    return np.ptp([time for time, _, _ in state])
+
+
+@pytest.mark.parametrize("slip_s", [0.04, 1])
+def test_a_player_that_slips_is_brought_back(page, slip_s):
+    page.click("#loop")
+    page.click("#play")
+    until(page, lambda state: state[0][0] > 0.2)
+    page.evaluate(f"() => {{ document.querySelector('.lane audio').currentTime += {slip_s} }}")
+    until(page, lambda state: spread_s(state) < 0.004 and not any(paused for _, paused, _ in state))
+
+
+def test_players_slow_down_and_pause_together(page):
     page.select_option("#speed", "0.5")
     page.click("#play")
-    state = until(page, lambda state: state[0][0] > 0.3 and np.ptp([time for time, _, _ in state]) < 0.015)
-    assert len(state) > 4 and all(not paused and rate == 0.5 for _, paused, rate in state)
-    page.evaluate("() => { document.querySelector('.lane audio').currentTime += 1 }")
-    until(page, lambda state: np.ptp([time for time, _, _ in state]) < 0.015)
+    state = until(page, lambda state: state[0][0] > 0.3 and spread_s(state) < 0.015 and not state[0][1])
+    assert len(state) > 4
+    assert all(not paused and rate == pytest.approx(0.5, abs=0.03) for _, paused, rate in state)
+    assert page.eval_on_selector_all("audio", "all => all.every(a => a.preservesPitch)")
     page.keyboard.press("Space")
     until(page, lambda state: all(paused for _, paused, _ in state))
 

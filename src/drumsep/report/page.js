@@ -2,8 +2,11 @@
 
 // A page opened from disk may play the files beside it but not read their samples, which rules out
 // Web Audio. So each stem is an <audio> element, and all are started together from one position.
+// One that starts an audio buffer late runs slightly fast until it has caught up.
 
-const MAX_DRIFT_S = 0.03;
+const IN_STEP_S = 0.003;
+const LOST_S = 0.1;
+const NUDGE = 0.04;
 const SHORTEST_LOOP_S = 0.2;
 const CLOSEST_VIEW_S = 4;
 
@@ -19,7 +22,8 @@ let playing = false;
 let position = 0;
 let region = null;
 let pendingSeek = null;
-let framesAdrift = 0;
+let ticksLost = 0;
+let speed = 1;
 
 const clamp = (seconds) => Math.min(Math.max(seconds, 0), duration);
 const percent = (seconds) => `${(100 * seconds) / duration}%`;
@@ -42,12 +46,22 @@ function seekPlayer(player, seconds) {
   });
 }
 
+function nudge(player, lag) {
+  const nudged = player.playbackRate !== speed;
+  const direction = Math.abs(lag) > (nudged ? IN_STEP_S / 2 : IN_STEP_S) ? Math.sign(lag) : 0;
+  const rate = speed * (1 + direction * (Math.abs(lag) > 4 * IN_STEP_S ? NUDGE : NUDGE / 4));
+  if (player.playbackRate !== rate) player.playbackRate = rate;
+}
+
 async function seek(seconds) {
   const thisSeek = (pendingSeek = {});
   position = clamp(seconds);
-  framesAdrift = 0;
+  ticksLost = 0;
   drawPosition();
-  for (const player of players) player.pause();
+  for (const player of players) {
+    player.pause();
+    nudge(player, 0);
+  }
   await Promise.all(players.map((player) => seekPlayer(player, position)));
   if (pendingSeek !== thisSeek) return;
   pendingSeek = null;
@@ -72,12 +86,14 @@ function follow() {
   if (!playing || pendingSeek) return;
   const times = players.map((player) => player.currentTime);
   const [start, stop] = bounds();
-  position = clamp(times[0]);
-  framesAdrift = Math.max(...times) - Math.min(...times) > MAX_DRIFT_S ? framesAdrift + 1 : 0;
-  if (position >= stop || players[0].ended) {
+  // The others follow the last player, the background, whose pitch must not waver.
+  position = clamp(times.at(-1));
+  players.forEach((player, index) => nudge(player, times.at(-1) - times[index]));
+  ticksLost = Math.max(...times) - Math.min(...times) > LOST_S ? ticksLost + 1 : 0;
+  if (position >= stop || players.at(-1).ended) {
     if (isOn(byId("loop"))) seek(start);
     else setPlaying(false);
-  } else if (framesAdrift > 30) seek(position);
+  } else if (ticksLost > 20) seek(position);
   drawPosition();
 }
 
@@ -162,10 +178,16 @@ byId("play").disabled = !players.length;
 byId("loop").onclick = () => toggle(byId("loop"));
 byId("clear").onclick = () => setRegion(0, 0);
 
-byId("speed").onchange = ({ target }) => {
-  for (const player of document.querySelectorAll("audio")) player.playbackRate = Number(target.value);
+function applySpeed() {
+  speed = Number(byId("speed").value);
+  for (const player of document.querySelectorAll("audio")) {
+    player.playbackRate = speed;
+    // At full speed a nudge resamples, which keeps attacks cleaner than stretching does.
+    player.preservesPitch = speed !== 1;
+  }
   seek(position);
-};
+}
+byId("speed").onchange = applySpeed;
 
 byId("zoom").oninput = ({ target }) => {
   // No wider than browsers can lay out.
@@ -204,4 +226,4 @@ for (const player of players) {
 if (practice) practice.onplay = () => setPlaying(false);
 new ResizeObserver(drawRuler).observe(overlay);
 setInterval(follow, 10);
-drawPosition();
+applySpeed();

@@ -65,9 +65,8 @@ def main(arguments: list[str] | None = None) -> None:
             build(corpus)
         return
     logging.getLogger("drumsep").setLevel(logging.ERROR)
-    print(
-        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}."
-    )
+    machine = f"{platform.system()} {platform.machine()}"
+    print(f"{machine}, {os.cpu_count()} cores, Python {platform.python_version()}.")
     print("Real songs." if data else "Generated songs; real ones score differently.")
     for section in args.sections or [name for name in (*SECTIONS, *PROGRAMS) if name != "hour"]:
         print(f"\n## {section.title()}", flush=True)

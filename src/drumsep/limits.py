@@ -10,15 +10,17 @@ MAX_CHANNELS = 64
 MAX_SCORE_BYTES = 8 * 2**20
 MAX_NOTES = 500_000
 """Of all instruments in one score, and so also the most hits."""
+MAX_TRACKS = 4_096
 MAX_BEATS = 1_000_000
 MAX_BARS = 20_000
 """Of tablature, with its repeats played out."""
 
 MAX_KIT_FILES = 50_000
 MAX_KIT_DEPTH = 16
-MAX_DESCRIPTION_BYTES = 8 * 2**20
-"""Of a Hydrogen, SFZ or mapping file, with everything that it includes."""
-MAX_INCLUDES = 5_000
+MAX_DESCRIPTION_BYTES = 16 * 2**20
+"""Of all of a kit's Hydrogen and SFZ text, with includes and variables expanded."""
+MAX_INCLUDES = 10_000
+MAX_MAP_BYTES = 2**20
 MAX_SAMPLE_S = 20
 """Only this much of a kit's sample is read."""
 

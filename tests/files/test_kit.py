@@ -178,7 +178,7 @@ def test_xml_entities_are_refused(kit, entity):
     text = (
         f"<!DOCTYPE d [<!ENTITY e {entity}>]>" + hydrogen(instrument("&e;", layer("kick.wav")))["drumkit.xml"]
     )
-    with pytest.raises(DrumsepError, match="DOCTYPE"):
+    with pytest.raises(DrumsepError, match="defines the entity"):
         read_kit(kit("kick.wav", **{"drumkit.xml": text}))
 
 
@@ -239,7 +239,7 @@ def test_sfz_regions_may_share_one_file(kit):
     ],
 )
 def test_sfz_cannot_expand_without_bound(kit, texts):
-    with pytest.raises(DrumsepError, match="expands past the limits"):
+    with pytest.raises(DrumsepError, match=r"(description|includes), which is the limit"):
         read_kit(kit(**texts))
 
 
@@ -253,11 +253,20 @@ def test_descriptions_cannot_reach_outside_the_kit(kit, tmp_path, caplog):
     assert "outside the kit" in caplog.text
 
 
-def test_sfz_in_a_subfolder_reaches_its_samples_when_the_whole_kit_is_given(kit):
-    folder = kit("Samples/a.wav", **{"Programs/a.sfz": "<region> key=36 sample=../Samples/a.wav"})
-    assert mapping(folder) == {"kick": ["Samples/a.wav"]}
+def test_sfz_in_a_subfolder_reaches_the_samples_beside_it(kit, caplog):
+    main = '<control> default_path=../Samples/ <group> key=36 #include "maps/a.sfz"'
+    folder = kit("Samples/a.wav", **{"Programs/z.sfz": main, "Programs/maps/a.sfz": "<region> sample=a.wav"})
+    assert mapping(folder) == mapping(folder / "Programs/z.sfz") == {"kick": ["Samples/a.wav"]}
+    assert not caplog.text
+    (folder / "Programs").rename(folder / "Other")
     with pytest.raises(DrumsepError, match="give a folder that holds both"):
-        read_kit(folder / "Programs/a.sfz")
+        read_kit(folder / "Other/z.sfz")
+
+
+def test_a_sample_that_the_description_leaves_out_can_be_mapped(kit):
+    folder = kit("a.wav", "ride.wav", **hydrogen(instrument("Kick", layer("a.wav"))))
+    assert list(mapping(folder)) == ["kick"]
+    assert list(mapping(folder, overrides="ride=ride")) == ["kick", "ride"]
 
 
 @needs_links
@@ -278,7 +287,7 @@ def test_limits(kit, monkeypatch):
     assert list(mapping(folder)) == ["kick"]
     with pytest.raises(DrumsepError, match="more than 16 deep"):
         read_kit(folder.parent)
-    monkeypatch.setattr(kit_folder, "MAX_KIT_FILES", 10)
+    monkeypatch.setitem(kit_folder._LIMITS, "files", 10)
     with pytest.raises(DrumsepError, match="more than 10 files"):
         read_kit(folder)
 

@@ -159,6 +159,11 @@ def test_a_track_or_file_on_one_note_is_the_piece_that_it_names(save, hits):
     assert pairs(read_score([save(snare, "my snare.mid"), save(kick, "Kick.mid")])) == [(0, 36), (1, 38)]
 
 
+def test_a_drum_track_beside_the_drum_channel_is_pointed_out(hits, caplog):
+    assert hits(midi(BEAT, track(on(42, 2), name="Hats"))) == BEAT_HITS
+    assert "skipped track 2 'Hats' on channel 2" in caplog.text
+
+
 def test_a_name_does_not_blur_a_key_that_says_more(save, hits):
     assert hits(midi(track(on(46), name="Hi-hat"), track(on(41), name="Toms"))) == [(0, 41), (0, 46)]
     assert pairs(read_score([save(midi(track(on(36)), track(1, on(38))), "Crash Into Me.mid")])) == BEAT_HITS
@@ -266,6 +271,8 @@ def test_limits(hits, monkeypatch):
         hits(midi(track(meta(0x51, b"\0\0\1"), 2_000_000, on(36))))
     with pytest.raises(DrumsepError, match="limit for this kind of file"):
         hits(midi(BEAT) + bytes(2**23))
+    with pytest.raises(DrumsepError, match="tracks, which is the limit"):
+        hits(midi(*[BEAT] * 5000))
     monkeypatch.setattr(smf, "MAX_NOTES", 3)
     with pytest.raises(DrumsepError, match="notes, which is the limit"):
         hits(midi(BEAT, BEAT))

@@ -10,7 +10,7 @@ from drumsep.drums.pieces import PIECE_OF_NOTE, Piece
 from drumsep.errors import DrumsepError
 from drumsep.files.names import Strength, identify, is_known, words
 from drumsep.files.safe import read_file
-from drumsep.limits import MAX_DESCRIPTION_BYTES
+from drumsep.limits import MAX_MAP_BYTES
 
 MapSource = Mapping[Any, Any] | Path | str
 """A dict, the path of a TOML file, or text such as `24=kick,26=snare`."""
@@ -28,7 +28,7 @@ def read_mapping(source: MapSource | None, option: str) -> dict[str, int | None]
     if isinstance(source, str | Path):
         path = Path(source)
         try:
-            data = read_file(path, MAX_DESCRIPTION_BYTES, may_be_empty=True)
+            data = read_file(path, MAX_MAP_BYTES, may_be_empty=True)
             table = tomllib.loads(data.decode("utf-8-sig"))
         except UnicodeDecodeError:
             raise DrumsepError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None

@@ -91,7 +91,7 @@ def _unglue(run: str) -> list[str]:
 @lru_cache(maxsize=2**14)
 def words(name: str) -> tuple[str, ...]:
     """A name's lower-case words and numbers, split at separators, digits and changes of case."""
-    name = re.sub(r"\w+['’]s\b", " ", unicodedata.normalize("NFC", name[:256]))
+    name = re.sub(r"\b\w+['’]s\b", " ", unicodedata.normalize("NFC", name[:256]))
     found: list[str] = []
     for run in re.findall(r"[0-9]+|[^\W\d_]+", name):
         by_case = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", run).lower().split()

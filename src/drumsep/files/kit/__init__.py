@@ -14,7 +14,7 @@ from drumsep.drums.kit import Kit, Sample
 from drumsep.drums.pieces import Piece
 from drumsep.errors import DrumsepError
 from drumsep.files.kit import assign, hydrogen, one_shot, sfz
-from drumsep.files.kit.folder import AUDIO_SUFFIXES, Entry, Folder
+from drumsep.files.kit.folder import AUDIO_SUFFIXES, Entry, Folder, natural_order
 from drumsep.files.mapping import MapSource, read_mapping
 from drumsep.files.outputs import KIT, OutputPlan, check_outputs
 from drumsep.files.safe import open_input
@@ -22,6 +22,7 @@ from drumsep.files.safe import open_input
 log = logging.getLogger(__name__)
 
 MAP_FILE = "drumsep.toml"
+_SFZ_FOLDERS = ("programs", "presets", "instruments", "patches", "mappings", "sfz")
 _ARCHIVES = (".h2drumkit", ".zip", ".tar", ".gz", ".7z", ".rar")
 
 
@@ -60,7 +61,7 @@ def read_kit(path: Path | str, *, overrides: MapSource | None = None) -> Kit:
 
 
 def survey(path: Path, overrides: MapSource | None = None) -> Survey:
-    folder = Folder(path if path.is_dir() else path.parent)
+    folder = Folder(_root(path))
     entries = _folder_entries(folder) if path.is_dir() else _file_entries(folder, path)
     own_file, fault = folder.locate("", MAP_FILE)
     own = read_mapping(None if fault else folder.root / own_file, MAP_FILE)
@@ -82,30 +83,49 @@ def survey(path: Path, overrides: MapSource | None = None) -> Survey:
     return Survey(folder.root, entries)
 
 
+def _root(path: Path) -> Path:
+    """The folder that nothing may leave. SFZ libraries keep their programs beside their samples' folder."""
+    if path.is_dir():
+        return path
+    folder = path.parent.resolve()
+    return (
+        folder.parent
+        if path.suffix.lower() == ".sfz" and folder.name.lower() in _SFZ_FOLDERS
+        else path.parent
+    )
+
+
 def _file_entries(folder: Folder, path: Path) -> list[Entry]:
     open_input(path).close()
     if path.suffix.lower() in _ARCHIVES:
         raise DrumsepError(f"{path} is an archive. Unpack it and give its folder.")
     if path.suffix.lower() == ".xml":
         return hydrogen.read_entries(folder, path.name)
-    return sfz.read_entries(folder, path.name) if path.suffix.lower() == ".sfz" else [Entry(path.name)]
+    if path.suffix.lower() == ".sfz":
+        inner = "" if folder.root == path.parent else path.parent.resolve().name
+        return sfz.read_entries(folder, posixpath.join(inner, path.name))
+    return [Entry(path.name)]
 
 
 def _folder_entries(folder: Folder) -> list[Entry]:
-    """What the folder's descriptions list, and the samples in folders that none of them covers."""
+    """What the folder's descriptions list, and all its other samples."""
     folder.scan()
+    folder.files.sort(key=natural_order)
     entries: list[Entry] = []
     for file in folder.files:
         if posixpath.basename(file).lower() == hydrogen.FILE_NAME:
             entries += hydrogen.read_entries(folder, file)
-        elif file.lower().endswith(".sfz"):
+        elif file.lower().endswith(".sfz") and file not in folder.included:
             entries += sfz.read_entries(folder, file)
-    covered = {posixpath.dirname(entry.file) for entry in entries if not entry.missing}
-    loose = [file for file in folder.files if posixpath.dirname(file) not in covered]
-    entries += [Entry(file) for file in loose if file.lower().endswith(AUDIO_SUFFIXES)]
-    return entries + [
-        Entry(file, reason="a link that leaves the kit", missing=True) for file in folder.outside
+    # Two descriptions that include each other are still a kit.
+    entries = [entry for entry in entries if entry.source not in folder.included] or entries
+    listed = {entry.file for entry in entries if not entry.missing}
+    covered = set(map(posixpath.dirname, listed))
+    others = [file for file in folder.files if file.lower().endswith(AUDIO_SUFFIXES) and file not in listed]
+    entries += [
+        Entry(file, reason=assign.UNLISTED if posixpath.dirname(file) in covered else "") for file in others
     ]
+    return entries + sorted(folder.unreachable, key=lambda entry: entry.file)
 
 
 def _some(names: Iterable[str]) -> str:
@@ -116,7 +136,7 @@ def _some(names: Iterable[str]) -> str:
 def _warn(path: Path, entries: Sequence[Entry]) -> None:
     skipped = defaultdict(list)
     for entry in entries:
-        if not entry.piece and entry.reason != assign.SKIPPED_BY_MAP:
+        if not entry.piece and entry.reason not in (assign.SKIPPED_BY_MAP, assign.UNLISTED):
             skipped[entry.reason].append(entry.file)
     for reason, files in skipped.items():
         log.warning("%s: skipped %s (%s).", path, _some(files), reason)

@@ -11,6 +11,7 @@ from drumsep.files.kit.folder import Entry
 from drumsep.files.names import Named, Strength, identify, words
 
 SKIPPED_BY_MAP = "skipped by the kit's map"
+UNLISTED = "not listed in the kit's description"
 UNRECOGNISED = "no piece in its name"
 
 _AMBIGUOUS: dict[str, tuple[tuple[Piece | None, set[str]], ...]] = {
@@ -37,6 +38,15 @@ _TYPICAL_LOUDNESS = 0.75
 
 def assign(entries: Sequence[Entry], overrides: Mapping[str, int | None], kit_name: str) -> None:
     """Set `piece`, `reason` and `guessed`."""
+    _recognise([entry for entry in entries if entry.reason != UNLISTED], kit_name)
+    for pattern, note in overrides.items():
+        for entry in entries:
+            if not entry.missing and matches(entry, pattern):
+                entry.piece, entry.guessed = PIECE_OF_NOTE[note] if note else None, False
+                entry.reason = f"mapped by {pattern!r}" if note else SKIPPED_BY_MAP
+
+
+def _recognise(entries: Sequence[Entry], kit_name: str) -> None:
     named = _names(entries)
     groups = defaultdict(list)
     for entry, name in zip(entries, named, strict=True):
@@ -53,11 +63,6 @@ def assign(entries: Sequence[Entry], overrides: Mapping[str, int | None], kit_na
         for entry in entries:
             if not entry.missing and name.strength > Strength.HINT:
                 entry.piece, entry.reason, entry.guessed = name.piece, "the kit's own name", True
-    for pattern, note in overrides.items():
-        for entry in entries:
-            if not entry.missing and matches(entry, pattern):
-                entry.piece, entry.guessed = PIECE_OF_NOTE[note] if note else None, False
-                entry.reason = f"mapped by {pattern!r}" if note else SKIPPED_BY_MAP
 
 
 def matches(entry: Entry, pattern: str) -> bool:

@@ -3,18 +3,24 @@
 import os
 import posixpath
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from drumsep.drums.pieces import Piece
 from drumsep.errors import DrumsepError
 from drumsep.files.outputs import fold_name
-from drumsep.limits import MAX_KIT_DEPTH, MAX_KIT_FILES
+from drumsep.files.safe import read_file
+from drumsep.limits import MAX_DESCRIPTION_BYTES, MAX_INCLUDES, MAX_KIT_DEPTH, MAX_KIT_FILES
 
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".flac", ".aif", ".aiff", ".aifc", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac"),
     *(".caf", ".w64", ".au", ".snd", ".wv", ".wma", ".ape"),
 )
+
+TEXT, INCLUDES, LAYERS = "bytes of description", "includes", "layers or regions"
+_LIMITS = {"files": MAX_KIT_FILES, TEXT: MAX_DESCRIPTION_BYTES, INCLUDES: MAX_INCLUDES, LAYERS: MAX_KIT_FILES}
+_LEAVES = "a link that leaves the kit"
 
 
 @dataclass
@@ -50,56 +56,66 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.files: list[str] = []
-        self.outside: list[str] = []
-        """Links that lead out of the kit, or nowhere."""
+        self.unreachable: list[Entry] = []
+        self.included: set[str] = set()
+        """Descriptions that are parts of others."""
         self._real_root = Path(os.path.realpath(root))
-        self._seen = 0
-        self._listings: dict[str, dict[str, str]] = {}
+        self._listings: dict[str, dict[str, os.DirEntry[str]]] = {}
+        self._spellings: dict[str, dict[str, os.DirEntry[str]]] = {}
+        self._spent: Counter[str] = Counter()
 
-    def scan(self) -> None:
-        """List every visible file, in natural order."""
-        self._scan("", 0)
-        self.files.sort(key=natural_order)
-        self._seen = 0
+    def spend(self, what: str, amount: int = 1) -> None:
+        """Count towards a limit. They hold for the whole kit, however many descriptions it has."""
+        self._spent[what] += amount
+        if self._spent[what] > _LIMITS[what]:
+            raise DrumsepError(
+                f"{self.root} has more than {_LIMITS[what]:,} {what}, which is the limit. "
+                "Give one kit's folder, or just that of its samples."
+            )
 
-    def _scan(self, prefix: str, depth: int) -> None:
-        if depth > MAX_KIT_DEPTH:
+    def scan(self, folder: str = "") -> None:
+        """List every visible file."""
+        if folder.count("/") >= MAX_KIT_DEPTH:
             raise DrumsepError(
                 f"{self.root} has folders more than {MAX_KIT_DEPTH} deep, which is the limit. "
                 "Give the kit's own folder."
             )
-        for item in self._list(prefix):
+        for item in self._list(folder).values():
             if item.name.startswith(".") or item.name == "__MACOSX":
                 continue
-            name = prefix + item.name
-            if item.is_symlink() and not self._holds(Path(item.path)):
-                self.outside.append(name)
-            elif item.is_dir(follow_symlinks=False):
-                self._scan(f"{name}/", depth + 1)
+            name = posixpath.join(folder, item.name)
+            target = self._target(item)
+            if target is None:
+                self.unreachable.append(Entry(name, reason=_LEAVES, missing=True))
             elif item.is_file():
                 self.files.append(name)
+            # A linked folder is reached under its own name too, and could hold its own link.
+            elif item.is_dir() and target == str(self._real_root / name):
+                self.scan(name)
 
-    def _list(self, prefix: str) -> list[os.DirEntry[str]]:
-        items = []
-        try:
-            with os.scandir(self.root / prefix) as listing:
-                for item in listing:
-                    items.append(item)
-                    self._seen += 1
-                    if self._seen > MAX_KIT_FILES:
-                        raise DrumsepError(
-                            f"{self.root} holds more than {MAX_KIT_FILES:,} files, which is the limit. "
-                            "Give one kit's folder."
-                        )
-        except OSError as error:
-            raise DrumsepError(f"{self.root / prefix} cannot be read: {error.strerror}.") from error
-        return items
+    def _list(self, folder: str) -> dict[str, os.DirEntry[str]]:
+        if folder not in self._listings:
+            items = self._listings[folder] = {}
+            try:
+                with os.scandir(self.root / folder) as listing:
+                    for item in listing:
+                        items[item.name] = item
+                        self.spend("files")
+            except OSError as error:
+                if not folder:
+                    raise DrumsepError(f"{self.root} cannot be read: {error.strerror}.") from error
+                self.unreachable.append(Entry(folder, reason=f"unreadable: {error.strerror}", missing=True))
+        return self._listings[folder]
 
-    def _holds(self, path: Path) -> bool:
+    def _target(self, item: os.DirEntry[str]) -> str | None:
+        """Where an item leads, or None if that is not in the kit. On Windows any folder may be a link."""
         try:
-            return Path(os.path.realpath(path, strict=True)).is_relative_to(self._real_root)
-        except (OSError, ValueError):
-            return False
+            if item.is_file(follow_symlinks=False):
+                return item.path
+            target = os.path.realpath(item.path, strict=True)
+        except OSError:
+            return None
+        return target if Path(target).is_relative_to(self._real_root) else None
 
     def locate(self, source: str, written: str) -> tuple[str, str]:
         """The file that a description means, in any system's spelling, and the fault if there is none."""
@@ -108,31 +124,30 @@ class Folder:
             # Kits are saved with paths of their author's machine. The file of that name is here.
             written = posixpath.basename(written)
         name = posixpath.normpath(posixpath.join(posixpath.dirname(source), written))
-        if name.split("/")[0] == "..":
+        *folders, file = name.split("/")
+        if ".." in (*folders, file):
             return name, "outside the kit; give a folder that holds both it and the description"
         found = ""
-        for part in name.split("/"):
-            listing = self._spellings(found)
-            spelt = listing.get(part) or listing.get(fold_name(part))
-            if spelt is None:
+        for depth, part in enumerate((*folders, file)):
+            item = self._find(found, part)
+            if item and self._target(item) is None:
+                return name, _LEAVES
+            if not item or not (item.is_dir() if depth < len(folders) else item.is_file()):
                 return name, "missing"
-            found = posixpath.join(found, spelt)
-        if not self._holds(self.root / found):
-            return name, "a link that leaves the kit"
-        return found, "" if (self.root / found).is_file() else "missing"
+            found = posixpath.join(found, item.name)
+        return found, ""
 
-    def _spellings(self, folder: str) -> dict[str, str]:
-        if folder not in self._listings:
-            path = self.root / folder
-            names = (
-                sorted(item.name for item in self._list(folder))
-                if self._holds(path) and path.is_dir()
-                else []
-            )
-            self._listings[folder] = {fold_name(name): name for name in names} | {
-                name: name for name in names
-            }
-        return self._listings[folder]
+    def _find(self, folder: str, name: str) -> os.DirEntry[str] | None:
+        listing = self._list(folder)
+        if name not in listing and folder not in self._spellings:
+            self._spellings[folder] = {fold_name(spelt): listing[spelt] for spelt in sorted(listing)}
+        return listing.get(name) or self._spellings[folder].get(fold_name(name))
+
+    def read(self, file: str) -> bytes:
+        """A description's text."""
+        data = read_file(self.root / file, MAX_DESCRIPTION_BYTES, may_be_empty=True)
+        self.spend(TEXT, len(data))
+        return data
 
     def entry(self, source: str, written: str) -> Entry:
         file, fault = self.locate(source, written)

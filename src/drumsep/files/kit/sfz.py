@@ -3,11 +3,9 @@
 import logging
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
-from drumsep.errors import DrumsepError
-from drumsep.files.kit.folder import Entry, Folder
-from drumsep.files.safe import read_file
-from drumsep.limits import MAX_DESCRIPTION_BYTES, MAX_INCLUDES, MAX_KIT_FILES
+from drumsep.files.kit.folder import INCLUDES, LAYERS, TEXT, Entry, Folder
 
 log = logging.getLogger(__name__)
 
@@ -26,32 +24,20 @@ _WIDEST_DRUM_KEYS = 12
 
 
 class _Preprocessor:
-    """Strips comments, and expands `#define` and `#include` within a budget."""
+    """Strips comments, and expands `#define` and `#include`."""
 
     def __init__(self, folder: Folder, source: str) -> None:
         self._folder, self._source = folder, source
         self._defined: dict[str, str] = {}
         self._open: list[str] = []
-        self._bytes_left, self._includes_left = MAX_DESCRIPTION_BYTES, MAX_INCLUDES
 
     def expand(self, file: str) -> str:
-        path = self._folder.root / file
-        data = read_file(path, MAX_DESCRIPTION_BYTES, may_be_empty=True)
-        self._spend(len(data))
+        data = self._folder.read(file)
         self._open.append(file)
         text = "\n".join(data.decode("utf-8-sig", errors="replace").splitlines())
         text = _DIRECTIVE.sub(self._replace, _COMMENT.sub(" ", text))
         self._open.pop()
         return text
-
-    def _spend(self, size: int) -> None:
-        self._bytes_left -= size
-        if self._bytes_left < 0 or self._includes_left < 0:
-            raise DrumsepError(
-                f"{self._folder.root / self._source} expands past the limits of "
-                f"{MAX_DESCRIPTION_BYTES // 2**20} MB and {MAX_INCLUDES:,} includes. "
-                "Give the folder of its samples instead."
-            )
 
     def _replace(self, match: re.Match[str]) -> str:
         name, value, included, variable = match.groups()
@@ -60,14 +46,14 @@ class _Preprocessor:
             return "\n"
         if variable:
             return self._value(match)
-        self._includes_left -= 1
-        self._spend(0)
+        self._folder.spend(INCLUDES)
         file, fault = self._folder.locate(self._source, _DIRECTIVE.sub(self._value, included))
         if file in self._open or len(self._open) > 16:
             fault = "it includes itself or is nested too deeply"
         if fault:
             log.warning("%s: skipped the include %r (%s).", self._folder.root / self._source, included, fault)
             return "\n"
+        self._folder.included.add(file)
         return f"\n{self.expand(file)}\n"
 
     def _value(self, match: re.Match[str]) -> str:
@@ -75,7 +61,7 @@ class _Preprocessor:
         text = match[0]
         for size in range(min(len(text), 64), 1, -1):
             if (value := self._defined.get(text[:size])) is not None:
-                self._spend(len(value))
+                self._folder.spend(TEXT, len(value))
                 return value + text[size:]
         return text
 
@@ -84,8 +70,9 @@ def _regions(text: str) -> Iterator[dict[str, str]]:
     """Each region's opcodes, with those that it inherits."""
     scopes: dict[str, dict[str, str]] = {level: {} for level in _LEVELS}
     header = ""
-    tokens = _TOKEN.split(f"{text}\n<end>")
-    for new_header, opcode, rest in zip(tokens[1::3], tokens[2::3], tokens[3::3], strict=True):
+    text += "\n<end> <end>"
+    for token, following in pairwise(_TOKEN.finditer(text)):
+        new_header, opcode = token.groups()
         if new_header:
             if header == "region":
                 yield {name: value for scope in scopes.values() for name, value in scope.items()}
@@ -93,7 +80,7 @@ def _regions(text: str) -> Iterator[dict[str, str]]:
             if header in _LEVELS[1:]:
                 scopes |= {level: {} for level in _LEVELS[_LEVELS.index(header) :]}
         elif header in scopes and (opcode := opcode.lower()) in _USED:
-            value = rest.partition("\n")[0].strip().strip('"')[:1024]
+            value = text[token.end() : following.start()].partition("\n")[0].strip().strip('"')[:1024]
             names = ("lokey", "hikey", "pitch_keycenter") if opcode == "key" else (opcode,)
             scopes[header] |= dict.fromkeys(names, value)
 
@@ -109,15 +96,11 @@ def _integer(text: str | None, default: int) -> int:
 def read_entries(folder: Folder, source: str) -> list[Entry]:
     regions = []
     for region in _regions(_Preprocessor(folder, source).expand(source)):
+        folder.spend(LAYERS)
         # Names that start with a star are built-in oscillators, and a last key of -1 is never struck.
         struck = not region.get("trigger", "").startswith("release") and region.get("hikey") != "-1"
         if struck and region.get("sample", "*")[:1] not in ("*", "") and region.get("end") != "-1":
             regions.append(region)
-        if len(regions) > MAX_KIT_FILES:
-            raise DrumsepError(
-                f"{folder.root / source} has more than {MAX_KIT_FILES:,} regions, which is the limit. "
-                "Give the folder of its samples instead."
-            )
     return [_entry(folder, source, region) for region in regions]
 
 

@@ -59,7 +59,7 @@ def read_score(
             raise DrumsepError(f"{reading.path} {reading.problem}")
     score = score_of(readings)
     for reading in readings:
-        _warn(reading)
+        _warn(reading, chosen_by_user=channel is not None or track is not None)
     return score
 
 
@@ -152,12 +152,19 @@ def _without_doubles(hits: Hits) -> Hits:
     return hits[np.r_[True, (np.diff(hits.time_s) > 0) | (np.diff(hits.note) != 0)]]
 
 
-def _warn(reading: Reading) -> None:
+def _warn(reading: Reading, *, chosen_by_user: bool) -> None:
     if reading.guess:
         chosen = "; ".join(str(part) for part, _ in reading.drums)
         log.warning(
             "%s has no drum channel, so using %s (%s). --midi-channel or --midi-track picks another.",
             *(reading.path, chosen, reading.guess),
+        )
+    used = {id(part) for part, _ in reading.drums}
+    passed = [part for part in reading.parts if id(part) not in used and choice.is_named_as_drums(part)]
+    if passed and not chosen_by_user and reading.drums[0][0].channel:
+        log.warning(
+            "%s: skipped %s, which is not on a drum channel. --midi-track picks it.",
+            *(reading.path, "; ".join(map(str, passed))),
         )
     unknown = Counter(
         note.key for part, notes in reading.drums for note in part.notes if note.key not in notes

@@ -1,11 +1,14 @@
 """Which of a file's parts are the drums, and which piece each of their keys plays."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from drumsep.drums.pieces import PIECE_OF_NOTE
 from drumsep.files.midi.parts import NoDrums, Part
 from drumsep.files.names import Named, Strength, identify, words
+
+log = logging.getLogger(__name__)
 
 NoteMap = Mapping[int, int | None]
 
@@ -52,7 +55,7 @@ def _find(parts: Sequence[Part], file_name: str, note_map: NoteMap) -> tuple[lis
         return marked, ""
     # A type 0 file's one name belongs to the song, not to each of its channels.
     alone = Counter(part.track for part in parts)
-    if named := [part for part in parts if alone[part.track] == 1 and _is_named_as_drums(part)]:
+    if named := [part for part in parts if alone[part.track] == 1 and is_named_as_drums(part)]:
         return named, "named as drums"
     if len(parts) == 1:
         keys = [note.key for note in parts[0].notes]
@@ -68,7 +71,7 @@ def _says_drums(name: str) -> bool:
     return bool(found & _DRUM_WORDS) and not found & _PITCHED_WORDS
 
 
-def _is_named_as_drums(part: Part) -> bool:
+def is_named_as_drums(part: Part) -> bool:
     if _says_drums(part.name):
         return True
     # A hi-hat or a set of toms has a few keys. A tune called "Ride" has more.
@@ -103,4 +106,8 @@ def notes_of_keys(part: Part, file_name: str, note_map: NoteMap) -> dict[int, in
         written = PIECE_OF_NOTE.get(notes.get(key) or 0)
         if not (written == named.piece or (written and written.stem == named.piece.stem and not named.exact)):
             notes[key] = named.piece.note
+            if key not in note_map:
+                log.warning(
+                    "Taking %s, all on note %d, for the %s that its name says.", part, key, named.piece
+                )
     return notes | dict(note_map)

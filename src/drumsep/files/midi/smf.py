@@ -8,7 +8,7 @@ import struct
 from dataclasses import dataclass, field
 
 from drumsep.files.midi.parts import BadScore, too_many_notes
-from drumsep.limits import MAX_NOTES
+from drumsep.limits import MAX_NOTES, MAX_TRACKS
 
 NOTE_OFF, NOTE_ON, CONTROL, SYSEX, META = 0x80, 0x90, 0xB0, 0xF0, 0xFF
 BANK_SELECT, FOOT_CONTROLLER, SUSTAIN = 0, 4, 64
@@ -62,13 +62,18 @@ def parse(data: bytes) -> MidiFile:
     at += 8 + size
     tracks: list[Track] = []
     notes_left = MAX_NOTES
+    found = -1
     # Searching skips padding too. A foreign chunk is skipped whole, as its data may hold anything.
-    while (found := data.find(b"MTrk", at)) >= 0:
+    while (found := found if found >= at else data.find(b"MTrk", at)) >= 0:
         name, size = data[at : at + 4], int.from_bytes(data[at + 4 : at + 8])
         if found > at:
             is_chunk = name.isascii() and name.decode().isprintable() and at + 8 + size <= len(data)
             at = at + 8 + size if is_chunk else found
             continue
+        if len(tracks) == MAX_TRACKS:
+            raise BadScore(
+                f"has more than {MAX_TRACKS:,} tracks, which is the limit. Export the drums alone."
+            )
         at += 8 + size
         if at > len(data):
             raise _damaged(f"track {len(tracks) + 1} is truncated")

@@ -125,7 +125,7 @@ def config(bench: Bench) -> None:
     )
     for name, text in (("An entry for each song", entries), ("One glob", "glob = 'many/*.wav'\n")):
         (bench.scratch / "many.toml").write_text(shared + text, encoding="utf-8")
-        timing = bench.timed(*DRUMSEP, "batch", "many.toml", "--check")
+        timing = bench.timed(*DRUMSEP, "batch", "many.toml", "--check", "--out", "unwritten")
         table.row(name, timing.seconds, f"{timing.peak_mb:.0f}")
 
 

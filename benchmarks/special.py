@@ -75,7 +75,8 @@ def validation_sets(corpus: Corpus) -> dict[str, Path]:
 
 def full_song(corpus: Corpus) -> Path:
     """About five minutes of stereo with sparse drums."""
-    if corpus.data:
+    # The real one's drums enter late, so that a run on the first seconds of each song would find none.
+    if corpus.data and corpus.most_seconds > 90:
         return corpus.data / "full-song"
     return (
         corpus.built("sparse", lambda out: write_song(long_song(corpus, "sparse", 294, 1.5), out)) / "sparse"

@@ -15,7 +15,7 @@ from benchmarks.bench import Bench, timing_environment
 from benchmarks.corpus import ROOT, Corpus, find_data
 
 SECTIONS = ("quality", "dispersions", "cases", "ear", "speed", "commands", "hour")
-PROGRAMS = ("alignment", "transcription", "engine", "hrnmf")
+PROGRAMS = ("alignment", "engine", "hrnmf")
 """Sections that are programs of their own, as in `python -m benchmarks.engine`."""
 
 

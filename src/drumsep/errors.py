@@ -13,6 +13,8 @@ def describe(error: BaseException) -> str:
         return (
             "Out of memory. Close other programs, use fewer --jobs, or take a part with --start and --stop."
         )
+    if isinstance(error, UnicodeEncodeError):
+        return f"{error.object} cannot be spelt in this system's {error.encoding}. Use a UTF-8 locale."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return f"{type(error).__name__}: {error}"

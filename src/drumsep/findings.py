@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from drumsep.drums.builtin import NAME_PREFIX
 from drumsep.drums.fit import Fit
 from drumsep.drums.hits import Hits
 from drumsep.drums.pieces import PIECE_OF_NOTE, Piece
@@ -76,11 +77,13 @@ class Findings(Placement):
 
     @property
     def matches(self) -> dict[Piece, str]:
-        """For each piece, the kit sample that was recognised on the record, if any."""
+        """For each piece, the sample of the user's kit that was recognised on the record, if any."""
         votes: dict[Piece, Counter[str]] = {}
         for fit in self.fits:
             for note, name in fit.matches.items():
-                votes.setdefault(PIECE_OF_NOTE[note], Counter())[name] += int(np.sum(fit.hits.note == note))
+                if not name.startswith(NAME_PREFIX):
+                    hits = int(np.sum(fit.hits.note == note))
+                    votes.setdefault(PIECE_OF_NOTE[note], Counter())[name] += hits
         return {piece: votes[piece].most_common(1)[0][0] for piece in Piece if piece in votes}
 
     def summary(self) -> dict[str, Any]:

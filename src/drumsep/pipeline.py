@@ -15,8 +15,10 @@ from drumsep.drums.builtin import complete
 from drumsep.drums.fit import Fit
 from drumsep.drums.hits import Beats, Hits, Score
 from drumsep.drums.kit import Kit
+from drumsep.drums.leftover import without_background
 from drumsep.drums.locate import locate
 from drumsep.drums.practice import PracticeMixer
+from drumsep.drums.strokes import cut_strokes
 from drumsep.findings import Findings, Placement
 from drumsep.progress import Progress
 from drumsep.settings import Options, model_settings
@@ -108,14 +110,23 @@ class Run:
             progress=self._progress,
         ):
             fit, stems = block.fit, dict(block.stems)
-            for note, sound in fit.one_shots.items():
-                count = int(np.sum(fit.hits.note == note))
-                if note not in self._one_shots or count > self._one_shots[note][0]:
-                    self._one_shots[note] = count, sound
+            if options.drums_only:
+                stems = without_background(stems, self._audio.sample_rate)
+            if options.export_kit:
+                self._keep_one_shots(block.start, stems, fit)
             self._fits.append(replace(fit, one_shots={}, factors=fit.factors if keep_factors else {}))
             if "practice" in options.stem_names:
                 stems["practice"] = self.practice.mix(block.start, stems)
             yield block.start, stems
+
+    def _keep_one_shots(self, start: int, stems: dict[str, np.ndarray], fit: Fit) -> None:
+        rate = self._audio.sample_rate
+        for note, sound in (
+            cut_strokes(stems, fit.hits.shifted(-start / rate), rate) | fit.one_shots
+        ).items():
+            count = int(np.sum(fit.hits.note == note))
+            if note not in self._one_shots or count > self._one_shots[note][0]:
+                self._one_shots[note] = count, sound
 
     def findings(self) -> Findings:
         """What the blocks so far have shown."""

@@ -90,6 +90,9 @@ class Options:
     )
 
     pieces: bool = _flag("Stems", f"Also split the drums into {', '.join(STEMS)}.")
+    drums_only: bool = _flag(
+        "Stems", "The song is drums alone: split all of it into pieces, and leave no background."
+    )
     only: tuple[str, ...] = _option(
         (), "Stems", values.stem_names, "STEM",
         "Keep only these stems: drums, background, a piece, or practice.",
@@ -148,8 +151,8 @@ class Options:
     @property
     def stem_names(self) -> tuple[str, ...]:
         """The stems that the user gets."""
-        asked = [*STEMS] * self.pieces + ["practice"] * self._wants_practice
-        return self.only or ("drums", "background", *asked)
+        stems = [*STEMS] if self.drums_only else ["drums", "background", *[*STEMS] * self.pieces]
+        return self.only or (*stems, *["practice"] * self._wants_practice)
 
     @property
     def inputs(self) -> list[Path]:
@@ -160,7 +163,8 @@ class Options:
 
     @property
     def needs_pieces(self) -> bool:
-        return any(name in STEMS for name in (*self.stem_names, *self.level))
+        named = any(name in STEMS for name in (*self.stem_names, *self.level))
+        return named or self.drums_only or self.export_kit
 
 
 OPTIONS: dict[str, Option] = {option.name: option.metadata["option"] for option in fields(Options)}

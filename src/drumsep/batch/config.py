@@ -135,6 +135,8 @@ def _explain(path: Path, text: str, message: str) -> str:
         reason = "A backslash in double quotes starts an escape. Put Windows paths in single quotes"
     elif re.search("[“”‘’]", line):
         reason = "Curly quotes are not TOML. Type straight ones"
+    elif re.search(r"[^\S \t]", line):
+        reason = "It has a no-break space or a stray line end. Type the line again"
     elif re.match("Cannot (overwrite|declare|mutate)|Duplicate", reason):
         reason = f"{line.partition('=')[0].strip()} is given twice. Remove one, or start a new [[song]]"
     elif reason == "Invalid value":

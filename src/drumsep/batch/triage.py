@@ -40,18 +40,16 @@ def _without_own_outputs(planned: list[tuple[Job, OutputPlan]]) -> list[tuple[Jo
 
 
 def _decide(job: Job, plan: OutputPlan, record: Record) -> Task | Outcome:
-    options, record_path = job.options, plan.extras[RECORD]
+    options, folder = job.options, plan.extras[RECORD].parent
     if any(map(os.path.lexists, plan.targets)):
-        earlier, folder = read_record(record_path), record_path.parent
-        if earlier and not options.overwrite and _untouched(earlier, plan, folder):
+        if not options.overwrite and (earlier := read_record(plan.extras[RECORD])):
             files = earlier.files(folder) or written_files(plan)
             unchanged = earlier.fingerprint == record.fingerprint
-            if unchanged and all(map(Path.exists, files)) and not plan.marker.exists():
+            if unchanged and not plan.marker.exists() and all(earlier.vouches_for(folder, f) for f in files):
                 return Outcome(job.song, "skipped", found=earlier.found, files=files)
             # A batch file keeps its own results up to date. Anything else is replaced only on request.
-            if unchanged or (
-                record.config and (earlier.config, earlier.song) == (record.config, record.song)
-            ):
+            own = record.config and (earlier.config, earlier.song) == (record.config, record.song)
+            if (unchanged or own) and _untouched(earlier, plan, folder):
                 options = replace(options, overwrite=True)
         check_outputs([plan], inputs=[job.song, *options.inputs], overwrite=options.overwrite)
     return Task(job.song, options, record, job.song.stat().st_size)

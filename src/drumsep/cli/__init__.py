@@ -40,7 +40,7 @@ class _Main(click.Group):
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly.
-        except (DrumsepError, OSError, MemoryError) as error:
+        except (DrumsepError, OSError, MemoryError, UnicodeEncodeError) as error:
             raise click.ClickException(printable(describe(error))) from error
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)

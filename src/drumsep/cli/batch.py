@@ -1,5 +1,6 @@
 """`drumsep batch`, and the running of a batch that `drumsep separate` shares."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from drumsep.batch.jobs import Batch
     from drumsep.batch.run import BatchResult
     from drumsep.batch.work import Outcome
+
+log = logging.getLogger(__name__)
 
 _MAX_ROWS = 50
 _SOURCES = {"midi": "MIDI", "detected": "song", "wrong-midi": "song (MIDI did not match)"}
@@ -75,18 +78,15 @@ def run_and_show(
     """Run a batch under one progress bar, print how it went, and exit with 1 if any song failed."""
     from drumsep.batch.run import run
 
-    said: set[str] = set()
-
-    def tell(outcome: "Outcome") -> None:
-        # A kit that all songs share would otherwise give its warnings once a song.
-        for warning in outcome.warnings:
-            if warning not in said:
-                said.add(warning)
-                note(f"Warning: {outcome.song.name}: {warning}")
-
     with progress_bar(staged=False) as progress:
         result = run(
-            batch, jobs=jobs, scheduler=scheduler, summary=summary, check=check, progress=progress, ended=tell
+            batch,
+            jobs=jobs,
+            scheduler=scheduler,
+            summary=summary,
+            check=check,
+            progress=progress,
+            ended=_warn,
         )
     if as_json:
         print_json(result.summary())
@@ -97,6 +97,11 @@ def run_and_show(
         note(f"Error: {error}")
     if errors:
         raise click.exceptions.Exit(1)
+
+
+def _warn(outcome: "Outcome") -> None:
+    for warning in outcome.warnings:
+        log.warning("%s", warning, extra={"song": outcome.song.name})
 
 
 def _failure(outcome: "Outcome") -> str:

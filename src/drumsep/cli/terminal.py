@@ -28,13 +28,21 @@ def note(text: str) -> None:
 
 
 class _Warnings(logging.Handler):
+    """Shows each warning once: a kit that all songs share gives the same ones for every song."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._shown: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        note(f"Warning: {record.getMessage()}")
+        if (message := record.getMessage()) not in self._shown:
+            self._shown.add(message)
+            note(f"Warning: {record.song}: {message}" if hasattr(record, "song") else f"Warning: {message}")
 
 
 @contextmanager
 def show_warnings() -> Iterator[None]:
-    logger, handler = logging.getLogger("drumsep"), _Warnings(logging.WARNING)
+    logger, handler = logging.getLogger("drumsep"), _Warnings()
     logger.addHandler(handler)
     try:
         yield

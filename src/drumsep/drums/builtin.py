@@ -10,6 +10,7 @@ from drumsep.backend import irfft, rfft
 from drumsep.drums.kit import Kit, Sample
 from drumsep.drums.pieces import Piece
 
+NAME_PREFIX = "built-in "
 _RATE = 44100
 """Sounds are made at one rate and resampled, so that they are the same sounds at every rate."""
 
@@ -167,7 +168,7 @@ _RELATED: dict[Piece, tuple[Piece, ...]] = {
 
 def builtin_kit() -> Kit:
     """One sample of every piece, named "built-in kick" and so on, and synthesised on first use."""
-    return Kit({piece: (Sample(f"built-in {piece}", partial(_sound, piece)),) for piece in Piece})
+    return Kit({piece: (Sample(NAME_PREFIX + piece, partial(_sound, piece)),) for piece in Piece})
 
 
 def complete(kit: Kit | None) -> Kit:

@@ -59,7 +59,11 @@ class Report:
 
     def _lanes(self, findings: Findings) -> list[str]:
         peak = float(self._pictures["mixture"].power.max())
-        shown = {name: one for name, one in self._pictures.items() if name not in STEMS or one.power.any()}
+        shown = {
+            name: one
+            for name, one in self._pictures.items()
+            if name in ("mixture", "drums") or one.power.any()
+        }
         # The drums sound either as one stem or as pieces, never twice.
         by_piece = bool(shown.keys() & STEMS) and (
             self._urls.keys() >= STEMS.keys() or "drums" not in self._urls

@@ -1,6 +1,5 @@
 """Finding the drum hits of a recording that has no MIDI. docs/transcription.md describes the method."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -30,7 +29,6 @@ def detect(audio: Audio, kit: Kit, *, progress: Progress = quiet) -> Hits:
         first, last = max(0, span[0] - margin), min(audio.length, span[1] + margin)
         levels = Levels(stft.forward(read_mono(audio, first, last)), rate)
         hits = Passage(levels).hits()
-        hits = replace(hits, time_s=np.maximum(hits.time_s, 0))
         return hits.shifted(first / rate).between(span[0] / rate, span[1] / rate)
 
     parts = []

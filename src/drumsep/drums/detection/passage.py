@@ -1,5 +1,6 @@
 """The hits of one passage, drum by drum."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,70 +10,95 @@ from drumsep.drums.detection.matching import Matcher
 from drumsep.drums.detection.presence import KICK, METAL, SNARE, evidence_db, pulse_support
 from drumsep.drums.detection.strokes import Strokes, clearest, refined
 from drumsep.drums.hits import Hits
-from drumsep.drums.pieces import Piece
+from drumsep.drums.pieces import STEMS, Piece
 from drumsep.drums.hits_model.tune import o
 
 COMPANY_S = 2.5
-"""A doubtful drum counts only this near to hits of a certain one."""
+"""A doubtful hit counts only this near to a certain one."""
+EARLY_S = 0.004
+"""How long before the peak of a filter's output the attack is."""
+USUAL_VELOCITY = 90
+
+
+@dataclass(frozen=True)
+class Drum:
+    strokes: Strokes
+    certain: bool
+    """It would be a drum even with no other around."""
+    likely: bool
+    """It is one if others play beside it."""
 
 
 class Passage:
+    """Kick, snare and metal are looked for in that order, each knowing where the earlier ones are."""
+
     def __init__(self, levels: Levels) -> None:
         self.levels, self.matcher = levels, Matcher(levels)
         self._seconds = len(levels) / levels.frame_rate
 
+    def hits(self) -> Hits:
+        drums = {stem: self.drum(stem) for stem in ("kick", "snare", "hihat")}
+        company = np.concatenate([[], *(drum.strokes.frame for drum in drums.values() if drum.certain)])
+        parts = []
+        for stem, drum in drums.items():
+            if drum.certain or drum.likely:
+                near = distance(drum.strokes.frame, company) < COMPANY_S * self.levels.frame_rate
+                parts.append(self.hits_of(stem, drum.strokes[near]))
+        return Hits.join(parts)
+
+    def drum(self, stem: str) -> Drum:
+        return self._kick if stem == "kick" else self._snare if stem == "snare" else self._metal
+
+    def hits_of(self, stem: str, strokes: Strokes) -> Hits:
+        notes = self._metal_notes(strokes) if stem == "hihat" else np.full(len(strokes), STEMS[stem][0].note)
+        velocity = np.clip(np.round(USUAL_VELOCITY * strokes.height ** o("vp", 1.5)), 1, 127)
+        return Hits.of(np.maximum(self.levels.time_s(strokes.frame) - EARLY_S, 0), notes, velocity)
+
     @cached_property
-    def kicks(self) -> Strokes:
+    def _kick(self) -> Drum:
         cue = self.levels.transient_in((30, 160))
-        return refined(clearest(cue, peaks(cue), 0.8 * self._seconds), cue, self.matcher, 0.6, o("kl", 0.5))
+        strokes = refined(clearest(cue, peaks(cue), 0.8 * self._seconds), cue, self.matcher, 0.6, 0.5)
+        evidence = evidence_db(self.levels, strokes.nearest, KICK)
+        return Drum(strokes, evidence > o("kc", 0.5), evidence > o("kk", -4))
 
     @cached_property
-    def snares(self) -> Strokes:
+    def _snare(self) -> Drum:
+        """Both a body and wires. A kick's click has a little of each, so it is marked down."""
         cue = self.levels.transient_in((160, 500), (500, 12000))
-        cue[distance(np.arange(len(cue)), self.kicks.frame) <= SAME_STROKE] *= 0.8
-        return refined(clearest(cue, peaks(cue), 0.8 * self._seconds), cue, self.matcher, 0.7, o("sl", 0.5))
+        cue[distance(np.arange(len(cue)), self._kick.strokes.frame) <= SAME_STROKE] *= 0.8
+        strokes = refined(clearest(cue, peaks(cue), 0.8 * self._seconds), cue, self.matcher, o("st",0.7), o("sl", 0.55))
+        evidence = evidence_db(self.levels, strokes.nearest, SNARE)
+        return Drum(strokes, evidence > 7.5, evidence > (-4 if self._kick.certain else 3))
 
     @cached_property
-    def metal(self) -> Strokes:
+    def _metal(self) -> Drum:
+        """Strokes that are clear of kick and snare set the level, and their pulse vouches for the others."""
         levels = self.levels
         cue = np.maximum((levels.mean(0, 1) - levels.mean(-3, -2)) @ levels.weights(METAL.region), 0)
         frames = peaks(cue)
-        bare = clearest(cue, frames[self._alone(frames)], 1.5 * self._seconds)
-        if not len(bare):
-            return bare
-        typical = np.median(cue[bare.nearest])
-        cue = np.minimum(cue, 1.5 * typical) + 1e-3 * cue
-        frames = frames[cue[frames] > o("h0", 0.5) * typical]
-        strokes = refined(clearest(cue, frames, len(frames)), cue, self.matcher, o("ht", 0.5), o("hl", 0.45))
-        alone = self._alone(strokes.frame)
-        support = pulse_support(strokes.frame, strokes.frame[alone], strokes.frame)
-        return strokes[support > np.where(alone, o("fs", -0.5), o("sup", 0.5))]
+        strokes = clearest(cue, frames[self._clear(frames)], 1.5 * self._seconds)
+        if len(strokes):
+            seeds = frames[cue[frames] > 0.5 * np.median(cue[strokes.nearest])]
+            strokes = refined(Strokes(seeds, np.ones(len(seeds))), cue, self.matcher, 0.45, 0.35)
+        clear = self._clear(strokes.frame)
+        support = pulse_support(strokes.frame, strokes.frame[clear], strokes.frame)
+        strokes = strokes[support > np.where(clear, -0.5, 0.3)]
+        clear_strokes = strokes[self._clear(strokes.frame)]
+        if not len(clear_strokes):
+            return Drum(clear_strokes, False, False)
+        # Sibilants are as bright as a hi-hat, but keep no pulse.
+        steadiness = min(np.median(pulse_support(clear_strokes.frame, strokes.frame, strokes.frame)), 4)
+        evidence = evidence_db(levels, clear_strokes.nearest, METAL)
+        if o("show", 0): print(round(evidence,1), round(steadiness,1), len(clear_strokes), len(strokes))
+        return Drum(strokes, len(clear_strokes) >= 8 and evidence + 2 * steadiness > 11, steadiness > o("sy", 1.5))
 
-    def _alone(self, frames: np.ndarray) -> np.ndarray:
-        return distance(frames, np.concatenate([self.kicks.frame, self.snares.frame])) > SAME_STROKE + 0.5
+    def _clear(self, frames: np.ndarray) -> np.ndarray:
+        skins = np.concatenate([self._kick.strokes.frame, self._snare.strokes.frame])
+        return distance(frames, skins) > SAME_STROKE + 0.5
 
-    def evidence(self):
-        levels, bare = self.levels, self.metal[self._alone(self.metal.frame)]
-        steady = np.median(pulse_support(bare.frame, self.metal.frame, self.metal.frame)) if len(bare) else 0
-        return (
-            evidence_db(levels, self.kicks.nearest, KICK),
-            evidence_db(levels, self.snares.nearest, SNARE),
-            evidence_db(levels, bare.nearest, METAL) + 2 * (min(steady, 4) - 4),
-        )
-
-    def hits(self) -> Hits:
-        kick, snare, metal = self.evidence()
-        voices = [(Piece.KICK, self.kicks), (Piece.SNARE, self.snares), (Piece.HIHAT_CLOSED, self.metal)]
-        sure = [kick > 0.5, snare > 7.5, metal > 3]
-        likely = [kick > -3.5, snare > (o("sth", -9) if sure[0] else 3), metal > o("hth", -35)]
-        company = np.concatenate([[], *(strokes.frame for (_, strokes), ok in zip(voices, sure) if ok)])
-        parts = []
-        for (piece, strokes), ok in zip(voices, likely):
-            strokes = strokes[ok & (distance(strokes.frame, company) < COMPANY_S * self.levels.frame_rate)]
-            note = np.full(len(strokes), piece.note)
-            if piece == Piece.HIHAT_CLOSED and o("open", 0):
-                q, w = strokes.nearest, self.levels.weights(METAL.region)
-                top, late, before = (self.levels.decibels(q, *l) @ w for l in ((0, 1, 2), (10, 11, 12), (-3, -2)))
-                note[(top - late < o("open", 0))] = 46
-            parts.append(Hits.of(self.levels.time_s(strokes.frame) - o("late", 0.004), note, np.clip(np.round(90 * strokes.height ** o("vp", 1.5)), 1, 127)))
-        return Hits.join(parts)
+    def _metal_notes(self, strokes: Strokes) -> np.ndarray:
+        """An open hi-hat where the top band stays up after the stroke, otherwise a closed one."""
+        weights = self.levels.weights(METAL.region)
+        attack = self.levels.decibels(strokes.nearest, 0, 1, 2) @ weights
+        later = np.min([self.levels.decibels(strokes.nearest, lag, lag + 1) @ weights for lag in (6, 9, 12)], axis=0)
+        return np.where(attack - later < o("open", 5), Piece.HIHAT_OPEN.note, Piece.HIHAT_CLOSED.note)

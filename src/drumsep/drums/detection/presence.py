@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drumsep.drums.detection.levels import Levels, Region
+from drumsep.drums.hits import Hits
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Signature:
 KICK = Signature((30, 100), -7, (0, 1, 2))
 SNARE = Signature((160, 12000), -30)
 METAL = Signature((7000, 17000), -50)
+_SIGNATURES = {"kick": (KICK,), "toms": (KICK, SNARE), "hihat": (METAL,), "cymbals": (METAL,)}
 
 PROMINENT_DB = 10
 """More than this proves no more: any sound is that far above a silence."""
@@ -42,6 +44,33 @@ def evidence_db(levels: Levels, frames: np.ndarray, signature: Signature) -> flo
     variety = np.median(np.abs(attack - np.median(attack, axis=0)) @ weights)
     # A few attacks can agree by chance.
     return float(prominence - faintness - variety - 6 / len(frames))
+
+
+def audible(levels: Levels, hits: Hits) -> bool:
+    """Whether listed hits fall on drums at all. Buried drums pass, as the list says where to listen.
+
+    It is enough that one stem looks like a drum or starts out of nothing, as a long 808 kick does, or that
+    kick and snare both come close.
+    """
+    evidence = {"kick": -np.inf, "snare": -np.inf}
+    for stem, own in hits_by_stem(hits).items():
+        frames = np.round(levels.frame_at(own.time_s)).astype(int)
+        signatures = _SIGNATURES.get(stem, (SNARE, METAL))
+        evidence[stem] = max(evidence_db(levels, frames, signature) for signature in signatures)
+        if any(_sudden(levels, frames, signature) for signature in signatures):
+            return True
+    return max(evidence.values()) > -1.5 or evidence["kick"] + evidence["snare"] > -15
+
+
+def _sudden(levels: Levels, frames: np.ndarray, signature: Signature) -> bool:
+    weights = levels.weights(signature.region)
+    attack, before = (levels.decibels(frames, *lags) @ weights for lags in (signature.lags, (-4, -3)))
+    return bool(np.median(attack - before) > 15 and np.median(attack) > signature.level_db - 12)
+
+
+def hits_by_stem(hits: Hits) -> dict[str, Hits]:
+    stems = np.array([piece.stem for piece in hits.pieces])
+    return {stem: hits[stems == stem] for stem in np.unique(stems).tolist()}
 
 
 def pulse_support(frames: np.ndarray, others: np.ndarray, series: np.ndarray) -> np.ndarray:

@@ -1,13 +1,31 @@
-"""Repairing a transcription against the recording."""
+"""Repairing a transcription against the recording.
 
+The recording gives every listed hit, and every likely unlisted one, a log-likelihood ratio. The list is
+X3 = presence + N(0, φ3), so it adds ±1/(2·φ3) to that, and φ3 is learned from how much the two disagree.
+A file that proves right is left alone, and one that proves careless is corrected freely.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from drumsep.drums.hits_model.tune import o
+from scipy.special import expit
 
 from drumsep.backend import Array
+from drumsep.drums.detection.candidates import Candidates, candidates
+from drumsep.drums.detection.levels import Levels
+from drumsep.drums.detection.presence import audible
 from drumsep.drums.hits import Hits
 from drumsep.drums.hits_model.settings import HitsSettings
 from drumsep.drums.kit import Kit
+from drumsep.factor.tweedie import estimate_dispersion
+
+SWEEPS = 6
+MIDI_WEIGHT = 0.3
+"""A file's errors come in runs, so each of its entries counts for less than an independent one."""
+SHARED_HITS = 30
+"""The whole list's φ3 counts for this many hits in each stem's own, which steadies that of rare pieces."""
 
 
 @dataclass(frozen=True)
@@ -21,4 +39,36 @@ class Repair:
 
 def repair(spectrogram: Array, sample_rate: int, hits: Hits, kit: Kit, settings: HitsSettings) -> Repair:
     """The hits that a block's spectrogram, on the grid of `stft_for`, really holds."""
-    return Repair(hits)
+    levels = Levels(spectrogram[0], sample_rate)
+    if not audible(levels, hits):
+        return Repair(Hits.of(), dropped=hits)
+    return _decide(candidates(levels, hits), settings.midi_dispersion)
+
+
+def _decide(stems: Sequence[Candidates], fixed_dispersion: float) -> Repair:
+    """Expectation-maximisation over each hit's presence and each stem's φ3, starting from no trust."""
+    counts = np.array([stem.listed.sum() for stem in stems])
+    dispersions, history = np.full(len(stems), fixed_dispersion or o("p0",0.03)), []
+    for _ in range(SWEEPS):
+        beliefs = [
+            expit(stem.log_ratio + o("w",MIDI_WEIGHT) * (stem.listed - 0.5) / dispersion)
+            for stem, dispersion in zip(stems, dispersions, strict=True)
+        ]
+        if not fixed_dispersion:
+            errors = [np.abs(belief - stem.listed).sum() for stem, belief in zip(stems, beliefs, strict=True)]
+            dispersions = _dispersions(np.array(errors), counts)
+        history.append(np.average(dispersions, weights=counts))
+    found = [(stem, belief > 0.5) for stem, belief in zip(stems, beliefs, strict=True)]
+    return Repair(
+        Hits.join([stem.hits[there] for stem, there in found]),
+        Hits.join([stem.hits[there & ~stem.listed] for stem, there in found]),
+        Hits.join([stem.hits[~there & stem.listed] for stem, there in found]),
+        np.array(history),
+    )
+
+
+def _dispersions(errors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each stem's expected errors per listed hit, drawn towards those of the stems that the file names."""
+    shared = estimate_dispersion(errors[counts > 0].sum() / 2, counts.sum(), 0, a=4, b=0.1)
+    n0=o("n0",SHARED_HITS);a, b = n0 / 2 - 1, shared * n0 / 2
+    return np.array([estimate_dispersion(e / 2, n, 0, a, b) for e, n in zip(errors, counts, strict=True)])

@@ -138,11 +138,16 @@ def sum_by(index: Array, values: Array, size: int) -> Array:
 
 def moving_average(array: Array, width: int, axis: int) -> Array:
     """Centred mean over an odd `width`, with zeros beyond the ends, which makes it its own adjoint."""
-    total = namespace(array).asarray(array, copy=True)
-    for shift in range(1, width // 2 + 1):
-        early, late = _span(array, axis, None, -shift), _span(array, axis, shift, None)
-        total[early] += array[late]
-        total[late] += array[early]
+    length = array.shape[axis]
+    # Sums of 1, 2, 4, ... neighbours are built by doubling. A running sum would lose the quiet entries.
+    sums, start = pad(array, width // 2, width // 2, axis), 1
+    total = sums[_span(array, axis, 0, length)] * 1
+    for bit in range(1, width.bit_length()):
+        half = 1 << (bit - 1)
+        sums = sums[_span(array, axis, None, -half)] + sums[_span(array, axis, half, None)]
+        if width >> bit & 1:
+            total += sums[_span(array, axis, start, start + length)]
+            start += 2 * half
     total *= 1 / width
     return total
 

@@ -25,7 +25,7 @@ def variations(waveform: Array, sample_rate: float, knots_hz: np.ndarray, knots_
     return xp.reshape(irfft(xp.concat([spectra, 1j * spectra]), length)[:, None] * envelopes, (-1, *waveform.shape))
 
 
-def deviations(waves: Sequence[Wave], weights: Weights, sample_rate: float) -> list[Array]:
+def deviations(waves: Sequence[Wave], weights: Weights, sample_rate: float, sampled: bool) -> list[Array]:
     """For each wave, (hits, channels, length): what to add to each copy of its waveform."""
     xp, stft, example = namespace(weights.residual), weights.stft, weights.residual
     bases, precisions = [], []
@@ -57,13 +57,13 @@ def deviations(waves: Sequence[Wave], weights: Weights, sample_rate: float) -> l
         return project(weights.apply(signal)) + ridge * coefficients
 
     precision, descent = xp.concat(precisions), project(example)
-    ridge = xp.full_like(precision, o("ridge", 6))
+    ridge = xp.full_like(precision, o("sridge", 300) if sampled else o("ridge", 6))
     coefficients = xp.zeros_like(precision)
-    for rd in range(o("drounds", 1)):
+    for rd in range(o("drounds", 2)):
         if rd:
             freedom = precision / (precision + ridge)
             for span in spans:
                 ax = o("dax", 0)
-                ridge[span] = (xp.sum(freedom[span], axis=ax) * o("dsc", 1) + o("dn", 1)) / (xp.sum(coefficients[span] ** 2, axis=ax) + o("dn", 1) / o("ridge2", 30))
+                ridge[span] = (xp.sum(freedom[span], axis=ax) * o("dsc", 1) + o("dn", 1)) / (xp.sum(coefficients[span] ** 2, axis=ax) + o("dn", 1) / (o("sridge", 300) if sampled else o("ridge2", 30)))
         coefficients = conjugate_gradient(apply, descent, o("dcg", 6), lambda residual: residual / (precision + ridge))
     return expand(coefficients)

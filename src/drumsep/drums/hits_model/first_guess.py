@@ -4,7 +4,7 @@ import numpy as np
 from scipy.fft import next_fast_len
 
 from drumsep.backend import Array, irfft, like, moving_average, namespace, rfft, to_numpy
-from drumsep.drums.hits_model.replay import Replay, around_zero, peaks
+from drumsep.drums.hits_model.replay import Replay, around_zero, peaks, within_turn
 from drumsep.drums.hits_model.voices import Voice
 from drumsep.drums.hits_model.waveform import LEAD_S, REACH_S, Wave
 from drumsep.tf.stft import power
@@ -35,7 +35,8 @@ def align_hits(estimate: Array, time_s: np.ndarray, sample_rate: float, whitenin
         reference = rfft(irfft(reference, length) * fade)
         reference /= xp.sqrt(xp.sum(power(reference))) + 1e-20
         correlation = to_numpy(around_zero(irfft(xp.sum(spectra * xp.conj(reference), axis=1), length), reach))
-        return peaks(correlation, correlation * (length / 2))
+        lags = np.arange(-reach, reach + 1) - np.median(correlation.argmax(axis=1) - reach)
+        return peaks(within_turn(correlation, lags, positions), correlation)
 
     def aligned(delays: np.ndarray) -> Array:
         turns = like(np.outer(delays, np.arange(length // 2 + 1) * (2 * np.pi / length)).astype(np.float32), estimate)
@@ -53,7 +54,7 @@ def align_hits(estimate: Array, time_s: np.ndarray, sample_rate: float, whitenin
     return positions + delays, overlap / np.sqrt(energy * to_numpy(xp.sum(power(others), axis=(1, 2))) + 1e-30)
 
 
-def mean_wave(index: int, voice: Voice, estimate: Array, positions: np.ndarray, length: int) -> Wave:
+def mean_wave(index: int, voice: Voice, estimate: Array, positions: np.ndarray, length: int, sample_rate: float) -> Wave:
     levels = voice.level / np.sqrt(np.mean(voice.level**2))
     replay = Replay(positions, levels, next_fast_len(length, real=True), estimate)
-    return Wave(index, replay.adjoint(estimate) / len(levels), replay, levels)
+    return Wave(index, replay.adjoint(estimate) / len(levels), replay, levels, (voice.time_s - LEAD_S) * sample_rate)

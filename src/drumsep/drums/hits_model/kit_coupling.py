@@ -32,14 +32,14 @@ class KitCoupling:
     """
 
     def __init__(
-        self, voices: Sequence[Voice], bands: Bands, channels: int, weight: float, dispersion: float, example: Array
+        self, voices: Sequence[Voice], bands: Bands, exponent: float, weight: float, dispersion: float, example: Array
     ) -> None:
-        templates, spans = [], []
+        templates, spans, channels = [], [], example.shape[1] // len(bands.centres_hz)
         for voice in voices:
             lags = lags_of(voice.piece)
             template = sample_template(voice.typical_sound(bands.sample_rate), lags, bands)
             floor = 1e-3 * np.exp(-3 * np.maximum(lags[1:-1, None], 0) / lags[-1])
-            templates.append(np.tile(template / (template[:12].mean() + 1e-20) + floor, channels))
+            templates.append(np.tile(template / (template[:12].mean() + 1e-20) + floor, channels) ** exponent)
             spans.append((lags[2:] - lags[:-2]) / 2)
         members = np.repeat(np.eye(len(voices)), [len(span) for span in spans], axis=1)
         octaves = np.log2(bands.centres_hz + 100)
@@ -62,9 +62,11 @@ class KitCoupling:
         offset = xp.log(templates / self.samples)
         level = members @ xp.sum(offset * count, axis=1) / (members @ xp.sum(count, axis=1) + 1e-20)
         offset -= (level @ members)[:, None]
-        equaliser = members @ (offset * count) @ self._blur / (members @ count @ self._blur + o("eqk", 10))
+        equaliser = members @ (offset * count) @ self._blur / (members @ count @ self._blur + o("eqk", 15))
         offset -= members.T @ equaliser
         offset -= (xp.sum(offset * count, axis=1) / (xp.sum(count, axis=1) + o("enk", 10)))[:, None]
+        if o("fik", 10):
+            offset -= members.T @ (members @ (offset * count) / (members @ count + o("fik", 10)))
         strength = like((self._weight * mixture_dispersion / self.dispersions).astype(np.float32), templates)
         freedom = count / (count + (strength @ members)[:, None])
         if self._learns:
@@ -72,6 +74,6 @@ class KitCoupling:
             squares = to_numpy(members @ xp.sum((freedom * offset) ** 2, axis=1))
             entries = to_numpy(members @ xp.sum(freedom, axis=1))
             self.dispersions = np.array(
-                [estimate_dispersion(d / 2, n, 0, a=o("ka", 50), b=o("ka", 50)*o("kb", .5)) for d, n in zip(squares, entries, strict=True)]
+                [estimate_dispersion(d / 2, n, 0, a=o("ka", 300), b=o("ka", 300)*o("kb", .5)) for d, n in zip(squares, entries, strict=True)]
             )
         return templates * xp.exp((freedom - 1) * offset)

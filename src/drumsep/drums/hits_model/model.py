@@ -38,8 +38,8 @@ def repaired(mixture: Array, sample_rate: int, hits: Hits, kit: Kit, settings: H
     return repair(stft_for(sample_rate).forward(principal_channels(mixture)[0]), sample_rate, hits, kit, settings).hits
 
 
-def design(p, **d):  # type: ignore[no-untyped-def]
-    return Design(**{k: o(p + k, v) for k, v in (dict(smoothing=11, exponent=1, loc=0, balance=0, rank=1, g0=.6) | d).items()})
+def design(p, *v):  # type: ignore[no-untyped-def]
+    return Design(*(o(p + k, x) for k, x in zip(("lo", "hi", "bw", "p", "ex", "kw", "hs", "e", "s"), v)))
 
 
 def estimate(
@@ -52,10 +52,11 @@ def estimate(
     voices = voices_of(mended.hits, kit)
     if not voices:
         return Estimate({"drums": np.zeros(mixture.shape, np.float32)}, Fit(mended.hits, {}, dropped=mended.dropped))
-    rough = MagnitudeModel(spectrogram, Bands(stft, sample_rate, 0, 22000, o("1bw", 20)), voices, design("1", power=1, kit_weight=o("1kw", 5), midi_weight=1, head_start=0.5), settings).fit(o("1s", settings.sweeps))
+    rough = MagnitudeModel(spectrogram[:o("1c", 9)], sample_rate, voices, design("1", 0, 22000, 20, 1, 1, 5, .5, 0, 20), settings)
     low = Subband(stft, sample_rate, 256)
     high = Subband(stft, sample_rate, min(stft.size, 2048), 0.3 * low.sample_rate)
-    low_waves, high_waves = (fit_waves(spectrogram, band, rough, settings) for band in (low, high))
+    high_waves = fit_waves(spectrogram, high, rough, settings, {})
+    low_waves = fit_waves(spectrogram, low, rough, settings, {wave.voice: wave.replay.positions / high.sample_rate for wave in high_waves}, any(wave.match for wave in high_waves))
     bins = low.stft.bins
 
     def ramp(start: float, stop: float) -> Array:
@@ -73,23 +74,21 @@ def estimate(
     everyone = range(len(voices))
     waveforms = subtracted(everyone)
     residual = spectrogram - waveforms
-    if o("dump", None) is not None:
-        o("dump", None).update(residual=residual, waveforms=waveforms, voices=voices, remix=remix, waved={w.voice for w in low_waves})
-    below = MagnitudeModel(residual, Bands(stft, sample_rate, 0, low.sample_rate / 2, o("Lbw", 40)), voices, design("L", power=settings.low_power, kit_weight=5, midi_weight=1, head_start=0.5), settings).fit(o("Ls", settings.sweeps))
-    above = MagnitudeModel(residual, Bands(stft, sample_rate, o("Hmin", 500), 22000, o("Hbw", 60)), voices, design("H", power=settings.high_power, kit_weight=2, midi_weight=1, head_start=0), settings).fit(o("Hs", settings.sweeps))
-    skins = [i for i in everyone if voices[i].piece not in METAL]
-    unwaved = [i for i in skins if i not in {wave.voice for wave in low_waves}]
-    cap = o("cap", 1.2) * moving_average(moving_average(below.bands.magnitudes(waveforms), 3, 0), 3, 1) + below.drums(unwaved)
-    low_mask = wiener_masks([xp.minimum(below.drums(), cap), below.background()], settings.alpha)[0]
-    high_mask = wiener_masks([above.drums(), above.background()], settings.alpha)[0]
+    tight = {w.voice for w in low_waves} if high_waves and o("tight", 1) else set()
+    skins = [voice for i, voice in enumerate(voices) if voice.piece not in METAL and i not in tight]
+    above = MagnitudeModel(residual, sample_rate, voices, design("H", 100, 22000, 35, 2, 1.4, .27, 0, .42, 26), settings)
+    below = MagnitudeModel(residual, sample_rate, skins, design("L", 0, low.sample_rate / 2, 30, 1.5, 1, 7, .8, .17, 20), settings) if skins else None
     fade = ramp(o("xo", 0.45), 0.98)
 
     def stem(chosen: Sequence[int], own: Array) -> np.ndarray:
-        masks = [low_mask, high_mask]
-        if len(chosen) < len(voices):
-            masks = [mask * (fit.drums(chosen) + 1e-20 * len(chosen)) / (fit.drums() + 1e-20 * len(voices)) for mask, fit in zip(masks, (below, above), strict=True)]
-        mask = above.bands.spread(masks[1], stft.bins)
-        mask[..., :bins] += fade * (below.bands.spread(masks[0], bins) - mask[..., :bins])
+        def masked(fit, bins):
+            d = fit.drums()
+            m = wiener_masks([d * o("dg", 1.05), fit.background()], settings.alpha)[0]
+            if len(chosen) < len(voices):
+                m *= fit.drums([voices[i].note for i in chosen]) / d
+            return fit.bands.spread(m, bins)
+        mask = masked(above, stft.bins)
+        mask[..., :bins] += fade * ((masked(below, bins) if below else 0) - mask[..., :bins])
         return to_numpy(remix @ stft.inverse(own + mask * residual, mixture.shape[1]))
 
     stems = {"drums": stem(everyone, waveforms)}
@@ -100,4 +99,4 @@ def estimate(
     dispersions = {name: np.array(values) for name, values in rough.history.items()}
     factors = {"templates": to_numpy(rough.templates), "gains": to_numpy(rough.gains), "activations": to_numpy(rough.activations)}
     shots = {voices[w.voice].note: to_numpy(remix @ low.to_full_rate(w.waveform)) for w in low_waves} if one_shots else {}
-    return Estimate(stems, Fit(mended.hits, dispersions, factors, mended.added, mended.dropped, shots))
+    return Estimate(stems, Fit(mended.hits, dispersions, factors, mended.added, mended.dropped, shots, {voices[w.voice].note: w.match for w in (*high_waves, *low_waves) if w.match}))

@@ -56,3 +56,10 @@ def peaks(scores: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarra
     bend = np.minimum(before - 2 * at + after, -1e-30)
     shift = np.clip((before - after) / (2 * bend), -0.5, 0.5)
     return best - scores.shape[1] // 2 + shift, at + shift * (after - before) / 2 + shift**2 * bend / 2
+
+
+def within_turn(scores: np.ndarray, errors: np.ndarray, listed: np.ndarray) -> np.ndarray:
+    """`scores` (hits, lags), ruled out where a hit's error would take it nearer to a neighbour, as in a flam."""
+    room = np.maximum(np.diff(listed, prepend=-np.inf, append=np.inf) / 2, 2)[:, None]
+    beyond = np.maximum(0, np.maximum(-errors - room[:-1], errors - room[1:]))
+    return scores - beyond * (np.ptp(scores) + 1e-20)

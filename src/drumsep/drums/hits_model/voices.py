@@ -18,7 +18,7 @@ class Voice:
     note: int
     time_s: np.ndarray
     level: np.ndarray
-    """X3: each hit's velocity over the voice's mean. 0 marks a candidate that the MIDI does not list."""
+    """X3: each hit's velocity over the voice's mean."""
     samples: tuple[Sample, ...]
 
     @property

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from drumsep.backend import Array, irfft, like, moving_average, namespace, pad, rfft, to_numpy
-from drumsep.drums.hits_model.replay import Replay, around_zero, peaks
+from drumsep.drums.hits_model.replay import Replay, around_zero, peaks, within_turn
 from drumsep.factor.solvers import conjugate_gradient
 from drumsep.tf.stft import Stft, power
 
@@ -19,6 +20,7 @@ from drumsep.drums.hits_model.tune import o
 
 LEAD_S = 0.03
 """A waveform starts this long before its hit."""
+LONGEST_S = 2.0
 REACH_S = 0.04
 """How far a hit may move in one search. It exceeds a kick's period, so a slipped cycle can be undone."""
 
@@ -33,10 +35,23 @@ class Wave:
     replay: Replay
     levels: np.ndarray
     """The gains that the MIDI suggests."""
+    listed: np.ndarray
+    """The positions that the MIDI suggests."""
     mean: Array = 0.0
     """The waveform's prior mean: a kit sample, where one was recognised."""
     match: str | None = None
+    sample: np.ndarray | None = None
     signal: Array = None
+    looseness: float = 1.0
+    precise: bool = False
+    fresh: bool = True
+    """Whether the waveform is still partly a guess."""
+
+    def resize(self, length: int) -> None:
+        length = next_fast_len(length, real=True)
+        self.waveform = pad(self.waveform, 0, length - self.replay.length)
+        self.replay = Replay(self.replay.positions, self.replay.gains, length, self.waveform)
+        self.fresh = True
 
 
 class Weights:
@@ -95,18 +110,24 @@ def update_hits(wave: Wave, weights: Weights, sample_rate: float) -> None:
     own = to_numpy(around_zero(irfft(energy, stft.size), reach)) * stft.size
     cross = xp.sum(replay.spectra(weights.residual) * xp.conj(rfft(wave.waveform)), axis=1)
     correlation = to_numpy(around_zero(irfft(cross, replay.length), reach)) + replay.gains[:, None] * own
-    delays, best = peaks(correlation, correlation)
     pull = o("glam", 20)
+    scores = np.maximum(correlation + pull * wave.levels[:, None], 0) ** 2 / (own[:, reach, None] + pull) / 2
+    errors = replay.positions - wave.listed
+    errors -= np.median(errors)
+    spread = max(1.5 * np.median(np.abs(errors)), (1e-4 if wave.precise else o("sgmin", 2e-3)) * sample_rate)
+    errors = errors[:, None] + np.arange(-reach, reach + 1)
+    scores -= o("tprior", 4) * np.log1p((errors / spread) ** 2 / 3)
+    delays, best = peaks(within_turn(scores, errors, wave.listed), correlation)
     gains = np.maximum(best + pull * wave.levels, 0) / (own[:, reach] + pull)
     scale = float(np.sqrt(np.mean(gains**2))) + 1e-9
     wave.replay = Replay(replay.positions + delays, gains / scale, replay.length, wave.waveform)
     wave.waveform, wave.mean = wave.waveform * scale, wave.mean * scale
 
 
-def update_waveforms(waves: Sequence[Wave], weights: Weights, steps: int, *, first: bool) -> None:
+def update_waveforms(waves: Sequence[Wave], weights: Weights, steps: int) -> None:
     """Solve for all waveforms together, preconditioned by each one's precision in its own STFT."""
     xp, stft = namespace(weights.residual), weights.stft
-    priors = [_prior_precision(wave, stft, first) for wave in waves]
+    priors = [_prior_precision(wave, stft) for wave in waves]
     covariances = [1 / (weights.precision(wave.replay) + prior) for wave, prior in zip(waves, priors, strict=True)]
     ends = np.cumsum([wave.replay.length for wave in waves]).tolist()
 
@@ -128,13 +149,15 @@ def update_waveforms(waves: Sequence[Wave], weights: Weights, steps: int, *, fir
 
     descent = gradient(weights.residual, [wave.mean - wave.waveform for wave in waves])
     for wave, step in zip(waves, split(conjugate_gradient(apply, descent, steps, precondition)), strict=True):
-        wave.waveform = wave.waveform + step
+        wave.waveform, wave.fresh = wave.waveform + step, False
 
 
-def _prior_precision(wave: Wave, stft: Stft, first: bool) -> Array:
+def _prior_precision(wave: Wave, stft: Stft) -> Array:
     """1/P. A first guess is too rough to rule much out, so it gives a looser prior."""
     xp = namespace(wave.waveform)
     variance = xp.mean(power(stft.forward(wave.waveform - wave.mean)), axis=0, keepdims=True)
+    if wave.sample is not None:
+        variance += o("sphi", 1e-3) * xp.mean(power(stft.forward(wave.mean)), axis=0, keepdims=True)
     variance = moving_average(moving_average(variance, 3, 1), 3, 2)
-    variance += (o("p0f", 1e-3) if first else 1e-7) * xp.max(variance) + 1e-12
-    return (o("p0", 0.1) if first else o("pw", 1.0)) / variance
+    variance += (o("p0f", 1e-3) if wave.fresh else 1e-7) * xp.max(variance) + 1e-12
+    return (o("p0", 0.1) if wave.fresh else o("pw", 1.0)) / variance

@@ -4,7 +4,9 @@
 the drums that equal, fixed ones lose. Their model is run here from one start with fixed dispersions, with
 the estimators as printed, and with the corrected ones, beside drumsep's default model.
 
-The published model leaves the drums' level to its start, so it is run again with louder drum templates.
+The printed run also takes the paper's larger step, γ = 1, so a run with that step and fixed dispersions
+shows what the learning adds. The model leaves the drums' level to its start: "--model paper" is the
+corrected run with drum templates that start louder.
 """
 
 from dataclasses import replace
@@ -26,16 +28,16 @@ from drumsep.factor.gctf import Factorisation, gctf
 from drumsep.metrics import decibels, sdr
 from drumsep.tf.stft import Stft, power
 
-MODES = ("fixed", "printed", "corrected")
+MODES = ("fixed", "corrected", "fixed, γ = 1", "printed")
 
 
 def fit_published(model: PaperModel, mode: str) -> Factorisation:
     """The printed mode keeps to the paper's letter: its estimators, γ = 1, and all rows of X3 counted."""
     factors, observations = model.problem()
-    observations = {name: replace(seen, learn=mode != "fixed") for name, seen in observations.items()}
+    observations = {name: replace(seen, learn="fixed" not in mode) for name, seen in observations.items()}
     fit = partial(gctf, factors, observations, sweeps=model.settings.sweeps)
     if mode != "printed":
-        return fit(monitor=False)
+        return fit(exponent=1 if "γ" in mode else None, monitor=False)
     rows = 1 + model.settings.background_rank / len(model.pieces)
 
     def estimator(divergence: float, count: float, power: float, a: float, b: float) -> float:
@@ -51,7 +53,7 @@ def run(settings: dict[str, Any], data: Data, output: Output) -> None:
         estimates = _estimates(song, kit, settings)
         high = partial(_energy_above, song.sample_rate, settings["high_hz"])
         if not rows:
-            _show(song, estimates, settings["drum_starts"], output)
+            _show(song, estimates, output)
         for method, (drums, dispersions) in estimates.items():
             scores = {
                 "SDR (dB)": sdr(song.drums, drums),
@@ -70,20 +72,16 @@ def run(settings: dict[str, Any], data: Data, output: Output) -> None:
     output.table("scores", rows, f"The drums' SDR and the final dispersions. {band}")
 
 
-def _label(mode: str, drum_start: float) -> str:
-    return mode if drum_start == 1 else f"{mode}, drums × {drum_start:g}"
-
-
 def _estimates(song: Song, kit: Kit | None, settings: dict[str, Any]) -> dict[str, tuple[np.ndarray, dict]]:
     """Each method's drums, and its dispersions' histories."""
     mixture = song.drums + song.background
     estimates: dict[str, tuple[np.ndarray, dict]] = {"0.25 × mixture": (mixture / 4, {})}
-    for drum_start in settings["drum_starts"]:
-        published = PaperSettings(drum_start=drum_start, **settings["model"])
-        model = PaperModel(mixture, song.sample_rate, song.hits, complete(kit), published)
-        for mode in MODES:
-            fit = fit_published(model, mode)
-            estimates[_label(mode, drum_start)] = model.filter(fit)["drums"], fit.dispersions
+    usual = PaperSettings(**settings["model"])
+    runs = {mode: (mode, replace(usual, drum_start=settings["drum_start"])) for mode in MODES}
+    for name, (mode, chosen) in (runs | {"--model paper": ("corrected", usual)}).items():
+        model = PaperModel(mixture, song.sample_rate, song.hits, complete(kit), chosen)
+        fit = fit_published(model, mode)
+        estimates[name] = model.filter(fit)["drums"], fit.dispersions
     result = drumsep.separate(mixture, song.sample_rate, midi=song.hits, drums=complete(kit))
     return estimates | {"default model": (result.stems["drums"], result.fits[0].dispersions)}
 
@@ -93,22 +91,20 @@ def _energy_above(sample_rate: int, hz: float, samples: np.ndarray) -> float:
     return float(power(stft.forward(samples))[..., stft.frequencies(sample_rate) > hz].sum())
 
 
-def _show(
-    song: Song, estimates: dict[str, tuple[np.ndarray, dict]], drum_starts: list[float], output: Output
-) -> None:
+def _show(song: Song, estimates: dict[str, tuple[np.ndarray, dict]], output: Output) -> None:
     mixture, rate = song.drums + song.background, song.sample_rate
-    sounds = {"mixture": mixture, "true drums": song.drums, "default model": estimates["default model"][0]}
-    sounds |= {name: estimates[name][0] for name in (_label(mode, x) for x in drum_starts for mode in MODES)}
+    sounds = {"mixture": mixture, "true drums": song.drums}
+    sounds |= {name: estimates[name][0] for name in ("default model", "--model paper", *MODES)}
     magnitudes = {
         name: np.abs(Stft(2048, 1024, "hann").forward(x)).mean(axis=0) for name, x in sounds.items()
     }
-    figure = Figure((11, 2.7 * (1 + len(drum_starts))), layout="constrained")
-    panels = figure.subplots(1 + len(drum_starts), 3, sharex=True, sharey=True)
+    figure = Figure((12, 6), layout="constrained")
+    panels = figure.subplots(2, 4, sharex=True, sharey=True)
     peak = magnitudes["mixture"].max()
     for axes, (name, magnitude) in zip(panels.flat, magnitudes.items(), strict=True):
         image = show_spectrogram(axes, magnitude, mixture.shape[1] / rate, rate / 2, peak, name)
         axes.label_outer()
     figure.colorbar(image, ax=panels, label="dB", shrink=0.6)
     output.figure("spectrograms", figure, f"The drums that each method finds in {song.name}, on one scale.")
-    for name in ("mixture", _label("corrected", drum_starts[-1]), "default model"):
-        output.audio(name.split()[0].strip(","), sounds[name], rate, name)
+    for name in ("mixture", "printed", "default model"):
+        output.audio(name.split()[0], sounds[name], rate, name)

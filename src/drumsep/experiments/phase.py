@@ -89,7 +89,7 @@ def _piano_pairs(data: Data, rate: int) -> Iterator[np.ndarray]:
 
 
 def _bass_and_guitar(rng: np.random.Generator, rate: int) -> np.ndarray:
-    """Three seconds of a synthesised bass and guitar, with three pitches each and three beats against four."""
+    """Three seconds of a synthesised bass and guitar, with three pitches each, three against four."""
     parts = [((40, 45, 47, 45, 40, 47), 1.5), ((64, 71, 67, 64, 67, 71, 64, 67), 1.0)]
     length = 24 * (rate // 8)
     lines = [

@@ -36,7 +36,8 @@ def decompose(
             f'method must be "multiplicative" or "sage", and 0 < alpha ≤ 2; got {method}, {alpha}'
         )
     samples = as_audio(samples)
-    check_size(rank * samples.size)
+    # The STFT has four numbers a sample, and SAGE keeps six spectrograms in double precision.
+    check_size((rank + 4) * samples.size + (24 * samples.shape[1] if method == "sage" else 0))
     stft = hann_stft(sample_rate, window_s)
     spectrogram = stft.forward(samples)
     data = np.mean(np.abs(spectrogram) ** alpha, axis=0)

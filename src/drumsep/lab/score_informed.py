@@ -48,7 +48,9 @@ def separate_by_score(
     keys = sorted({(note.drum, note.instrument, note.pitch) for note in notes})
     names = list(dict.fromkeys([*sorted({note.instrument for note in notes}), OTHER]))
     stft = hann_stft(sample_rate, window_s)
-    check_size(len(names) * samples.size + len(keys) * (PARTIALS * stft.bins + stft.frames(samples.shape[1])))
+    check_size(
+        (len(names) + 4) * samples.size + len(keys) * (PARTIALS * stft.bins + stft.frames(samples.shape[1]))
+    )
     spectrogram = stft.forward(samples)
     magnitude = np.abs(spectrogram).mean(axis=0)
 

@@ -9,7 +9,7 @@ from drumsep.audio import resample
 from drumsep.errors import DrumsepError
 from drumsep.lab.harmonic import fit_shapes, flat_shape, partial_peaks, pitch_hz
 from drumsep.lab.notes import Note
-from drumsep.lab.spectra import as_audio, hann_stft
+from drumsep.lab.spectra import as_audio, check_size, hann_stft
 from drumsep.progress import Progress, quiet
 
 ANALYSIS_RATE_HZ = 16_000
@@ -47,6 +47,9 @@ def transcribe_notes(
         )
     samples = as_audio(samples)
     duration_s = samples.shape[1] / sample_rate
+    check_size(
+        round(2.5 * _OVERLAP * duration_s * rate)
+    )  # The windowed frames, their STFT and its magnitude.
     stft = hann_stft(rate, WINDOW_S, _OVERLAP)
     magnitude = np.mean([np.abs(stft.forward(row)) for row in resample(samples, sample_rate, rate)], axis=0)
     if not magnitude.any():

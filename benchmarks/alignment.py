@@ -193,7 +193,8 @@ def found_share(wanted: Hits, among: Hits, tolerance_s: float = TOLERANCE_S) -> 
     return found / max(len(wanted), 1)
 
 
-def measure(case: Case, separate: bool) -> dict[str, float]:
+def measure(case: Case, exact_db: dict[bytes, float] | None) -> dict[str, float]:
+    """With `exact_db`, which remembers each recording's SDR with exact MIDI, also the loss against that."""
     audio = ArrayAudio(case.song.mix, case.song.rate)
     started_s = time.process_time()
     located = locate(audio, case.score, builtin_kit(), bpm=case.bpm)
@@ -202,9 +203,11 @@ def measure(case: Case, separate: bool) -> dict[str, float]:
         "found": found_share(case.song.exact, located.hits),
         "true": found_share(located.hits, case.song.exact),
     }
-    if separate:
-        exact = Case(case.song, scored(case.song.exact, 2.0))
-        row["loss_db"] = _sdr_db(exact) - _sdr_db(case)
+    if exact_db is not None:
+        key = case.song.exact.time_s.tobytes()
+        if key not in exact_db:
+            exact_db[key] = _sdr_db(Case(case.song, Score(case.song.exact)))
+        row["loss_db"] = exact_db[key] - _sdr_db(case)
     return row
 
 
@@ -228,8 +231,9 @@ def main() -> None:
     options = parser.parse_args()
     rows: dict[str, list[dict[str, float]]] = {name: [] for name in options.cases}
     for take in takes(options.songs, options.seconds):
+        exact_db: dict[bytes, float] | None = {} if options.sdr else None
         for name, found in rows.items():
-            found.append(measure(CASES[name](take), options.sdr))
+            found.append(measure(CASES[name](take), exact_db))
             print(
                 take.song.name,
                 name,

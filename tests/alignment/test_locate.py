@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.alignment import CASES, found_share, scored
+from benchmarks.drummer import balanced, perform
 from benchmarks.effects import at_level
 from benchmarks.songs import read_song, roughened, song_folders
 from drumsep.audio import ArrayAudio, resample
@@ -124,6 +125,61 @@ def test_reads_are_short(take):
 
     located = locate(Watched(take.song.mix, 44100), scored(take.song.exact, BAR_S), builtin_kit())
     assert len(located.hits) == len(take.song.exact)
+
+
+def waltz(seconds):
+    """Toms and snares in 3/4, with nothing of the rock beat that the songs play."""
+    steps = np.flatnonzero(np.resize([1, 0, 0, 1, 1, 0, 1, 0, 0, 0, 1, 1], round(seconds / 0.11)))
+    return Hits.of(steps * 0.11, np.where(steps % 12 == 0, 36, np.where(steps % 2, 38, 45)), 0 * steps + 100)
+
+
+def test_without_midi_the_hits_are_detected(clip):
+    located = located_in(clip.mix, None, bpm=128)
+    assert (located.source, located.bpm) == ("detected", 128)
+    assert found_share(clip.exact[clip.exact.note == 36], located.hits, 0.05) > 0.6
+
+
+@pytest.mark.parametrize("seconds", [20, 60])
+def test_another_songs_midi_is_replaced_by_the_transcription(take, seconds):
+    mix = take.song.head(seconds).mix
+    located = located_in(mix, Score(waltz(seconds)))
+    assert located.source == "wrong-midi"
+    assert not len(located.beats.time_s)
+    np.testing.assert_array_equal(located.hits.time_s, located_in(mix, None).hits.time_s)
+
+
+@pytest.mark.parametrize("notes", [(36,), (38,), (42, 46, 49), (36, 38)])
+def test_a_score_that_names_few_drums_is_not_wrong(clip, notes):
+    named = clip.exact[np.isin(clip.exact.note, notes)]
+    located = located_in(clip.mix, scored(named.shifted(1), BAR_S, stretch=1.04))
+    assert located.source == "midi"
+    assert found_share(named, located.hits) > 0.9
+
+
+def test_drums_that_the_score_does_not_cover_are_transcribed(take):
+    sounds = {piece: [samples[0].load(44100)] for piece, samples in builtin_kit().samples.items()}
+    listed = take.song.exact.between(0, 12)
+    steps = np.flatnonzero(np.resize([1, 1, 0, 1, 0, 0, 1], 100))
+    rest = Hits.of(13 + steps * 0.17, np.where(np.arange(len(steps)) % 3, 38, 36), 0 * steps + 110)
+    rest = Hits.join([rest, replace(rest, note=0 * rest.note + 42)])
+    drums = sum(perform(Hits.join([listed, rest]), balanced(sounds, stereo=False), 31 * 44100).values())
+    located = located_in(drums, Score(listed))
+    assert located.source == "midi"
+    assert found_share(listed, located.hits) == 1
+    assert found_share(rest[rest.note != 42], located.hits, 0.05) > 0.8
+
+
+def test_a_section_at_another_tempo_is_aligned_on_its_own(take):
+    time_s = take.song.exact.time_s
+    flattened = replace(take.song.exact, time_s=np.where(time_s < 45, time_s, 45 + (time_s - 45) * 1.35))
+    located = located_in(take.song.mix, Score(flattened))
+    assert found_share(take.song.exact, located.hits) > 0.85
+
+
+def test_real_songs_midi_is_told_from_anothers(shared):
+    mix = read_song(shared / "songs/beatles").mix
+    for other in ("grunge", "punk", "speedmetal"):
+        assert located_in(mix, read_score([shared / "songs" / other / "rough.mid"])).source == "wrong-midi"
 
 
 def test_real_songs(shared):

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from drumsep.audio import Audio
+from drumsep.drums.alignment.doubt import excerpts, is_in_doubt, is_wrong
 from drumsep.drums.alignment.grid import has_real_grid, written_bpm
 from drumsep.drums.alignment.search import align as align_score
 from drumsep.drums.hits import Beats, Hits, Score
@@ -15,6 +16,8 @@ from drumsep.progress import Progress, quiet
 
 EARLIEST_S = -0.02
 """A hit placed this little before the recording starts is still in it."""
+CONTEXT_S = 0.5
+"""The detector hears this much around an excerpt, so that the cut does not pass for a hit."""
 
 
 @dataclass(frozen=True)
@@ -46,24 +49,58 @@ def locate(
     """The hits of `audio`. `bpm` is a hint at its tempo; without `align`, the score's times are kept."""
     duration_s = audio.length / audio.sample_rate
     if score is None or not len(score.hits):
-        from drumsep.drums.detection import detect
-
-        return Located(detect(audio, kit, progress=progress), "detected", bpm=bpm)
+        return Located(_transcribe(audio, kit, 0, duration_s, progress), "detected", bpm=bpm)
     if not align:
         return _as_written(score, bpm, duration_s)
     onsets = onset_strength(audio, progress)
     alignment = align_score(onsets, score, bpm)
+    if is_in_doubt(alignment):
+        spans = excerpts(alignment)
+        heard = Hits.join([_transcribe(audio, kit, *span) for span in spans])
+        if is_wrong(alignment, heard, spans):
+            if spans[0][1] - spans[0][0] < duration_s:
+                heard = _transcribe(audio, kit, 0, duration_s, progress)
+            return Located(heard, "wrong-midi", bpm=bpm, onsets=onsets)
     if not alignment.passages:
         return replace(_as_written(score, bpm, duration_s), onsets=onsets)
 
     hits = alignment.hits.between(EARLIEST_S, duration_s)
     hits = replace(hits, time_s=np.maximum(hits.time_s, 0))
+    hits = Hits.join([hits, *(_transcribe(audio, kit, *gap) for gap in alignment.gaps)])
     runs = [passage.run for passage in alignment.passages]
     stretch = float(np.average([run.stretch for run in runs], weights=[np.ptp(run.audio_s) for run in runs]))
     offset_s = float(runs[0].to_audio(np.zeros(1))[0])
     if not has_real_grid(score):
         return Located(hits, "midi", offset_s, 1 / stretch, bpm, onsets=onsets)
     return Located(hits, "midi", offset_s, 1 / stretch, written_bpm(score) / stretch, alignment.beats, onsets)
+
+
+@dataclass(frozen=True)
+class _Excerpt:
+    audio: Audio
+    start: int
+    length: int
+
+    @property
+    def sample_rate(self) -> int:
+        return self.audio.sample_rate
+
+    @property
+    def channels(self) -> int:
+        return self.audio.channels
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        return self.audio.read(self.start + start, self.start + stop)
+
+
+def _transcribe(audio: Audio, kit: Kit, start_s: float, stop_s: float, progress: Progress = quiet) -> Hits:
+    """The hits that the detector hears in [start_s, stop_s)."""
+    from drumsep.drums.detection import detect  # Exact MIDI never pays for importing it.
+
+    start = max(0, round((start_s - CONTEXT_S) * audio.sample_rate))
+    stop = min(audio.length, round((stop_s + CONTEXT_S) * audio.sample_rate))
+    hits = detect(_Excerpt(audio, start, stop - start), kit, progress=progress)
+    return hits.shifted(start / audio.sample_rate).between(start_s, stop_s)
 
 
 def _as_written(score: Score, bpm: float | None, duration_s: float) -> Located:

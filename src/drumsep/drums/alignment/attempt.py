@@ -63,13 +63,9 @@ def as_written(guessed: Evidence, hits: Hits) -> Run:
 def learned(features: Features, score: Score, runs: list[Run]) -> Attempt | None:
     """None if `runs` put no hit in the recording."""
     placed = Hits.join([Hits.of(), *(rough_hits(score.hits, run)[0] for run in runs)])
-    time_s = np.arange(features.coarse.shape[1]) / features.cell_rate
-    covered = np.zeros(len(time_s), bool)
-    for run in runs:
-        covered[slice(*np.searchsorted(time_s, run.audio_s[[0, -1]]))] = True
-    if not len(placed) or not covered.any():
+    if not len(placed):
         return None
-    evidence = learn_evidence(features, placed, covered)
+    evidence = learn_evidence(features, placed, [(run.audio_s[0], run.audio_s[-1]) for run in runs])
     steps = len(np.unique(placed.time_s * features.cell_rate // STEP_CELLS))
     return Attempt(score, runs, evidence, max(LEAST_UNIT, evidence.gains(placed).sum() / steps))
 

@@ -1,31 +1,37 @@
 """Whether an aligned score is this recording's.
 
-An aligner that may change the tempo, jump and learn the drums' sounds makes most rock beats fit most rock songs
-somehow. So the test is a transcription that never saw the score.
+An aligner that may change the tempo, jump and learn the drums' sounds makes most rock beats fit most rock
+songs somehow. So the test is a transcription that never saw the score.
 """
 
 import numpy as np
 
-from drumsep.drums.alignment.evidence import FAMILY_OF_NOTE, loudness
+from drumsep.drums.alignment.evidence import FAMILY_OF_NOTE, METAL, learn_evidence, loudness
 from drumsep.drums.alignment.search import Alignment
 from drumsep.drums.hits import Hits
 
 TOLERANCE_S = 0.05
-CERTAIN = 38
-"""Information a second, in nats, that another song's score does not reach in one piece."""
-EXCERPTS, EXCERPT_S = 3, 10.0
-LEAST_HEARD = 0.25
-"""A transcription with fewer hits than this share of the score's cannot judge it: the drums are faint or absent."""
-LEAST_AGREEMENT = 0.6
-LEAST_AGREEMENT_IN_ONE_PIECE = 0.5
+FAMILIES_APART_S = 1e6
+CERTAIN = 42
+"""Information a second, in nats, that another song's score hardly ever reaches in one piece."""
+EXCERPTS, EXCERPT_S = 2, 15.0
+LEAST_FIT = 0.66
+"""Agreement with the transcription, times the share of its information that the score reaches."""
+LENIENT_FIT, SHORT_S = 0.48, 15
+"""For a score that fits in one piece, as another song's seldom does, and for clips too short to judge."""
+BETTER_THAN_HEARD = 1.25
+"""A score with this many times the transcription's information is not judged by it: the drums are faint."""
 
 
 def is_in_doubt(alignment: Alignment) -> bool:
     """False if the alignment itself shows that the score is right, which saves transcribing."""
     if len(alignment.passages) == 1 and alignment.passages[0].is_as_written:
         return False
-    listed_s = len(np.unique(alignment.hits.time_s // 1))
-    return not (_is_in_one_piece(alignment) and alignment.evidence.information > CERTAIN * listed_s)
+    if not _is_in_one_piece(alignment):
+        return True
+    if alignment.passages[0].is_exact:
+        return False
+    return alignment.evidence.information < CERTAIN * len(np.unique(alignment.hits.time_s // 1))
 
 
 def excerpts(alignment: Alignment) -> list[tuple[float, float]]:
@@ -45,19 +51,27 @@ def excerpts(alignment: Alignment) -> list[tuple[float, float]]:
 def is_wrong(alignment: Alignment, heard: Hits, spans: list[tuple[float, float]]) -> bool:
     """Whether the hits `heard` in `spans` show the score to be another song's."""
     listed = Hits.join([alignment.hits.between(*span) for span in spans])
-    if len(heard) <= LEAST_HEARD * len(listed):
+    if not len(heard) or not len(listed):
+        return len(heard) > 0
+    # Transcriptions of metal vary most, and a score need not name every drum.
+    named = np.unique(FAMILY_OF_NOTE[alignment.score.hits.note])
+    families = np.setdiff1d(named, METAL) if named[0] != METAL else named
+    compared = (hits[np.isin(FAMILY_OF_NOTE[hits.note], families)] for hits in (listed, heard))
+    features = alignment.evidence.features
+    of_listed, of_heard = (learn_evidence(features, hits, spans).information for hits in (listed, heard))
+    if of_heard <= 0 or of_listed >= BETTER_THAN_HEARD * of_heard:
         return False
-    least = LEAST_AGREEMENT_IN_ONE_PIECE if _is_in_one_piece(alignment) else LEAST_AGREEMENT
-    return agreement(listed, heard) < least
+    fit = _agreement(*compared) * min(1, of_listed / of_heard)
+    lenient = _is_in_one_piece(alignment) or features.duration_s < SHORT_S
+    return fit < (LENIENT_FIT if lenient else LEAST_FIT)
 
 
-def agreement(listed: Hits, heard: Hits) -> float:
-    """The F-measure over kicks, other drums and metal, in which soft hits count less."""
+def _agreement(listed: Hits, heard: Hits) -> float:
+    """The F-measure of hits matched by time and family, in which soft hits count less."""
     shared = total = 0.0
     for one, other in ((listed, heard), (heard, listed)):
-        apart_s = 1e6
-        time_s = one.time_s + apart_s * FAMILY_OF_NOTE[one.note]
-        others_s = np.sort(other.time_s + apart_s * FAMILY_OF_NOTE[other.note])
+        time_s = one.time_s + FAMILIES_APART_S * FAMILY_OF_NOTE[one.note]
+        others_s = np.sort(other.time_s + FAMILIES_APART_S * FAMILY_OF_NOTE[other.note])
         matched = np.searchsorted(others_s, time_s + TOLERANCE_S) > np.searchsorted(
             others_s, time_s - TOLERANCE_S
         )
@@ -66,7 +80,5 @@ def agreement(listed: Hits, heard: Hits) -> float:
 
 
 def _is_in_one_piece(alignment: Alignment) -> bool:
-    """Whether the recording plays about all of the score once, with a break at most every minute."""
-    hits, written = alignment.hits, alignment.score.hits
-    breaks = len(alignment.passages) - 1
-    return bool(0.85 < len(hits) / len(written) < 1.2 and breaks <= np.ptp(hits.time_s) / 60)
+    """Whether the recording plays about all of the score, without a break."""
+    return len(alignment.passages) == 1 and len(alignment.hits) > 0.85 * len(alignment.score.hits)

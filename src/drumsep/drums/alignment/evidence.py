@@ -5,6 +5,7 @@ Listing a hit of kind k at time t then raises the log-likelihood by μₖᵀΣ�
 each hit j that sounds with it. The signatures start as guesses and are then learned from the recording.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -114,11 +115,14 @@ def guess_evidence(features: Features) -> Evidence:
     return Evidence(features, filters, np.diag(GUESSED_HEIGHT**2), filters @ features.coarse, FAMILY_OF_NOTE)
 
 
-def learn_evidence(features: Features, hits: Hits, covered: np.ndarray) -> Evidence:
-    """Signatures by ridge regression on roughly placed hits, over the cells where `covered` is true.
+def learn_evidence(features: Features, hits: Hits, spans: Sequence[tuple[float, float]]) -> Evidence:
+    """Signatures by ridge regression on roughly placed hits, over `spans` of seconds that they cover.
 
     A rare kind stays near the signature of its family.
     """
+    covered = np.zeros(features.coarse.shape[1], bool)
+    for first, last in (np.array(spans) * features.cell_rate).astype(int).clip(0, len(covered) - 1):
+        covered[first : last + 1] = True
     kinds, rows = np.unique(KIND_OF_NOTE[hits.note], return_inverse=True)
     shape = (len(kinds), features.coarse.shape[1])
     roll = impulses(rows, hits.time_s * features.cell_rate, loudness(hits), shape)

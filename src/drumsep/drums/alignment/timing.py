@@ -47,10 +47,15 @@ class Passage:
         return self.run.to_score(self.hits.time_s[[0, -1]])
 
     @property
+    def is_exact(self) -> bool:
+        """Whether one straight line put every hit in place."""
+        return len(self.run.audio_s) == 2
+
+    @property
     def is_as_written(self) -> bool:
         """Whether the score proved exact at its own times, but for an encoder's delay."""
         lag_s = self.run.audio_s - self.run.score_s
-        return bool(np.ptp(lag_s) < 1e-6 and 0 <= lag_s[0] < LATEST_START_S)
+        return bool(self.is_exact and np.ptp(lag_s) < 1e-6 and 0 <= lag_s[0] < LATEST_START_S)
 
     def shifted(self, seconds: float, start_s: float, stop_s: float) -> "Passage":
         """Later in the recording by `seconds`, and then cut to [start_s, stop_s)."""

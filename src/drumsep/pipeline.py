@@ -79,11 +79,13 @@ class Run:
 
     @cached_property
     def practice(self) -> PracticeMixer:
-        options = self._options
+        options, beats = self._options, Beats()
+        if (options.click or options.count_in) and len((beats := self.beats).time_s) < 2:
+            log.warning("No beat was found, so the practice track has no click or count-in.")
         return PracticeMixer(
             self._audio,
             options.level,
-            self.beats if options.click or options.count_in else Beats(),
+            beats,
             click=options.click,
             count_in_bars=options.count_in,
             click_db=options.click_db,

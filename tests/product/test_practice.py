@@ -3,7 +3,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+import drumsep
 from drumsep.audio import ArrayAudio
+from drumsep.demo import make_song
 from drumsep.drums.hits import Beats
 from drumsep.drums.pieces import STEMS
 from drumsep.drums.practice import PracticeMixer, stem_gains
@@ -20,10 +22,15 @@ def clicks(beats, entry_s, blocks=1, **options):
     parts = [mixer.mix(start, {"background": silence[:, start:stop]}) for start, stop in pairwise(starts)]
     track = np.concatenate(parts, axis=1)[0]
     assert len(track) == mixer.lead + 10 * RATE
+    time_s, pitches = heard(track)
+    return track, time_s - mixer.lead / RATE, pitches
+
+
+def heard(track):
     sounding = np.flatnonzero(track)
     onsets = sounding[np.diff(sounding, prepend=-RATE) > 100] - 1
     pitches = [np.abs(np.fft.rfft(track[onset : onset + 400], 800)).argmax() * 10 for onset in onsets]
-    return track, (onsets - mixer.lead) / RATE, pitches
+    return onsets / RATE, pitches
 
 
 def grid(first_s, period_s, meter, first_position=0):
@@ -78,3 +85,14 @@ def test_blocks_leave_no_seam_in_a_click():
     beats = grid(0.49, 0.5, (4, 4))
     whole, cut = (clicks(beats, 0.49, blocks, click=True, count_in_bars=1)[0] for blocks in (1, 10))
     np.testing.assert_array_equal(whole, cut)
+
+
+@pytest.mark.parametrize("meter", [(3, 4), (6, 8)])
+def test_the_click_of_a_separated_song_falls_on_its_beats(meter, tmp_path):
+    song = make_song(4, bpm=150, meter=meter, sample_rate=RATE)
+    (tmp_path / "song.mid").write_bytes(song.midi)
+    stems = drumsep.separate(song.drums + song.background, RATE, midi=tmp_path / "song.mid", click=True).stems
+    time_s, pitches = heard((stems["practice"] - stems["background"])[0])
+    played = (time_s > song.beats.time_s[0] - 0.05) & (time_s < song.beats.time_s[-1] + 0.05)
+    np.testing.assert_allclose(time_s[played], song.beats.time_s, atol=0.02)
+    np.testing.assert_array_equal(np.equal(pitches, 1760)[played], song.beats.position == 0)

@@ -138,10 +138,10 @@ def _execute(
 
 
 def _is_summary(path: Path) -> bool:
-    """Whether `path` is the summary of an earlier batch, and so may be replaced."""
+    """Whether `path` is empty or the summary of an earlier batch, and so may be replaced."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        if file.read(len(_SUMMARY_START)) != _SUMMARY_START:
+        if file.read(len(_SUMMARY_START)) not in (_SUMMARY_START, b""):
             raise DrumsepError(f"{path} already exists and is no summary of ours. Choose another --summary.")
     return True

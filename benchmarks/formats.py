@@ -2,8 +2,8 @@
 
     python -m benchmarks.formats SONG_FOLDER KIT [--midi exact|rough|none] [--only FORM]...
 
-A form's reference is the plain file's drum stem put through the same change, so that what resampling,
-dropping a channel or lossy coding itself costs is not counted.
+A form's reference is the plain file's drum stem put through the same change. For a coded form it also gets
+the drums' share of the coding error, by a Wiener mask, which is what the coding itself costs.
 """
 
 import argparse
@@ -21,6 +21,8 @@ import drumsep
 from drumsep.audio import resample
 from drumsep.files.audio import read_audio
 from drumsep.metrics import sdr
+from drumsep.tf.stft import Stft
+from drumsep.tf.wiener import wiener_masks
 
 _UPMIX = np.array([[1, 0], [0, 1], [0.5, 0.5], [0.1, 0.1], [0.4, -0.2], [-0.2, 0.4]], np.float32)
 _CODED_BITS_PER_S = 192_000
@@ -65,6 +67,12 @@ def _save(path: Path, samples: np.ndarray, rate: int) -> Path:
     return path
 
 
+def _drums_share(error: np.ndarray, drums: np.ndarray, background: np.ndarray) -> np.ndarray:
+    stft = Stft(2048, 512)
+    mask, _ = wiener_masks([np.abs(stft.forward(stem)) for stem in (drums, background)])
+    return stft.inverse(mask * stft.forward(error), error.shape[1])
+
+
 def compare(
     drums: np.ndarray, background: np.ndarray, rate: int, forms: Iterable[str] = FORMS, /, **options: Any
 ) -> Iterator[tuple[str, float, float]]:
@@ -76,9 +84,11 @@ def compare(
         yield "plain WAV", sdr(drums, plain), sdr(drums, plain)
         for name in forms:
             form, path = FORMS[name], Path(folder, "song" + FORMS[name].suffix)
-            with read_audio(_save(path, form.of(plain, rate), form.rate or rate)) as coded:
-                reference = coded.read(0, coded.length)
+            reference = form.of(plain, rate)
             _save(path, form.of(mix, rate) + np.float32(form.offset), form.rate or rate)
+            if form.suffix != ".wav":
+                with read_audio(path) as coded:
+                    reference = plain + _drums_share(coded.read(0, coded.length) - mix, plain, mix - plain)
             truth, found = form.of(drums, rate), drumsep.separate(path, **options).stems["drums"]
             yield name, sdr(truth, found), sdr(truth, reference)
 

@@ -7,14 +7,23 @@ import time
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import drumsep
 from benchmarks.formats import compare
+from drumsep.backend import limit_threads
 from drumsep.drums.hits import Hits
 from drumsep.drums.pieces import PIECE_OF_NOTE, STEMS
 from drumsep.files.audio import read_audio
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    with limit_threads(1):
+        yield
+
 
 SOUNDS = {
     "silence": lambda rng, shape: np.zeros(shape),
@@ -65,16 +74,24 @@ def test_stems_are_finite_whole_and_add_up(length, rate, channels, sound, gain, 
     np.testing.assert_allclose(sum(stems[name] for name in STEMS), stems["drums"], atol=tolerance, rtol=0)
 
 
-def test_the_form_of_a_song_costs_under_half_a_decibel(short_song):
-    song = short_song
-    forms = ("MP3", "48 kHz", "DC offset", "right inverted")
-    options = {"midi": song.hits, "set": {"align": False, "sweeps": 5}}
-    scores = list(compare(song.drums, song.background, song.sample_rate, forms, **options))
-    assert len(scores) == len(forms) + 1
-    assert scores[0][1] > 3
-    assert {
-        name: round(found - reference, 2) for name, found, reference in scores if found < reference - 0.5
-    } == {}
+def losses_db(drums, background, rate, forms, /, **options):
+    (_, plain, _), *scores = compare(drums, background, rate, forms, **options)
+    assert plain > 5
+    return {name: reference - found for name, found, reference in scores}
+
+
+def test_level_offset_and_channels_cost_under_half_a_decibel(short_song):
+    forms = ("FLAC", "40 dB quieter", "DC offset", "left silent", "right inverted", "six channels")
+    stems = short_song.drums[:1], short_song.background[:1]
+    losses = losses_db(*stems, short_song.sample_rate, forms, midi=short_song.hits, set={"align": False})
+    assert losses == pytest.approx(dict.fromkeys(forms, 0), abs=0.5)
+
+
+def test_coding_and_rate_cost_a_real_song_under_half_a_decibel(shared):
+    song, forms = shared / "songs/reggae-stereo", ("MP3", "22.05 kHz", "48 kHz")
+    stems = (soundfile.read(song / f"{name}.flac", dtype="float32")[0].T for name in ("drums", "background"))
+    losses = losses_db(*stems, 44100, forms, drums=shared / "kits/gmrock", midi=song / "exact.mid")
+    assert losses == pytest.approx(dict.fromkeys(forms, 0), abs=0.5)
 
 
 COMMAND = [sys.executable, "-m", "drumsep", "separate", "song.wav", "--drums", "kit", "--midi", "song.mid"]
@@ -102,10 +119,10 @@ def test_a_killed_command_leaves_no_stem_and_a_rerun_finishes(inputs, short_song
 def test_a_full_disk_is_one_line_and_changes_nothing(inputs):
     import resource
 
-    drumsep.separate_to_files("song.wav", midi="song.mid", pieces=True)
+    drumsep.separate_to_files("song.wav", midi="song.mid", pieces=True, stop=1)
     before = files(inputs)
     done = subprocess.run(
-        [*COMMAND, "--overwrite"],
+        [*COMMAND, "--overwrite", "--stop", "1"],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
         capture_output=True,
         text=True,

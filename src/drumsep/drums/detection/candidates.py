@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from drumsep.drums.hits_model.tune import o
 
 from drumsep.drums.detection.levels import SAME_STROKE, Levels, distance, peaks, summit, widened
 from drumsep.drums.detection.matching import Matcher
@@ -22,6 +21,7 @@ CERTAIN = 5.0
 _NAMES = {
     "kick": ("kick", "toms", "snare"),
     "snare": ("snare", "toms", "kick", "percussion"),
+    "toms": ("toms", "kick", "snare", "percussion"),
     "hihat": ("hihat", "cymbals", "percussion"),
 }
 """The stems under which a file may list a drum that we would give to the key."""
@@ -55,7 +55,8 @@ def _like_the_listed(levels: Levels, matcher: Matcher, hits: Hits, stems: Iterab
     frames, usual_velocity = levels.frame_at(hits.time_s), np.median(hits.velocity)
     size = (hits.velocity / usual_velocity) ** 0.7
     curve = matcher.response(frames, size)
-    heights = widened(curve, 2).take(np.round(frames).astype(int), mode="clip")
+    widest = widened(curve, 2)
+    heights = widest.take(np.round(frames).astype(int), mode="clip")
     typical = max(float(np.median(heights / size)), 1e-3)
     gap = distance(np.arange(len(curve)), frames)
     between = curve[gap > SAME_STROKE]
@@ -63,19 +64,13 @@ def _like_the_listed(levels: Levels, matcher: Matcher, hits: Hits, stems: Iterab
 
     others = peaks(curve)
     others = others[(gap[others] > SAME_STROKE + 0.5) & (gap[others] < 1.5 * COMPANY_S * levels.frame_rate)]
-    leak = np.zeros(len(others))
-    for stem in stems:
-        theirs = levels.frame_at(stem.time_s)
-        theirs = theirs[distance(theirs, frames) > SAME_STROKE]
-        if len(theirs) >= FEWEST_HITS:
-            usual = np.quantile(widened(curve, 2).take(np.round(theirs).astype(int), mode="clip"), o("lq", 0.5))
-            leak = np.maximum(leak, o("lk", 1) * usual * (distance(others, theirs) <= SAME_STROKE))
+    own = curve[others] - _leak(levels, widest, others, frames, stems)
     # A missing hit stays in the background, whereas the models give a spare one next to no gain. So the
     # bar is at a quarter of a hit, not at half, and a listed hit has only to show at all.
     for_listed = (heights - 0.05 * typical * size) * typical * size / variance
-    for_others = (curve[others] - leak - 0.25 * typical - o("t0",0.07)) * typical / variance
+    for_others = (own - 0.25 * typical - 0.07) * typical / variance
     # A filter that fires about as often off the list as on it has learned some other drum too.
-    for_others -= o("fdr",4) * np.sum(curve[others] - leak > typical *o("rv",.5)) / len(hits)
+    for_others -= 4 * np.sum(own > typical / 2) / len(hits)
 
     notes = np.unique(hits.note)
     responses = [matcher.response(frames[hits.note == note])[others] for note in notes]
@@ -88,10 +83,24 @@ def _like_the_listed(levels: Levels, matcher: Matcher, hits: Hits, stems: Iterab
     return Candidates(both, np.arange(len(both)) < len(hits), np.concatenate([for_listed, for_others]))
 
 
+def _leak(
+    levels: Levels, curve: np.ndarray, at: np.ndarray, listed: np.ndarray, stems: Iterable[Hits]
+) -> np.ndarray:
+    """What the curve usually shows of the other stems that strike at the frames `at`."""
+    leak = np.zeros(len(at))
+    for stem in stems:
+        frames = levels.frame_at(stem.time_s)
+        frames = frames[distance(frames, listed) > SAME_STROKE]
+        if len(frames) >= FEWEST_HITS:
+            usual = np.median(curve.take(np.round(frames).astype(int), mode="clip"))
+            leak = np.maximum(leak, usual * (distance(at, frames) <= SAME_STROKE))
+    return leak
+
+
 def _unnamed(passage: Passage, stem: str, listed: Hits, rivals: Hits) -> list[Candidates]:
     """A drum that we would be sure of without any MIDI, where it plays along with the listed hits."""
     drum, levels = passage.drum(stem), passage.levels
-    if not drum.certain:
+    if not (drum.certain or (stem == "toms" and drum.likely)):
         return []
     strokes = drum.strokes
     named = distance(strokes.frame, levels.frame_at(rivals.time_s)) <= SAME_STROKE

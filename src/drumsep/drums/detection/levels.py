@@ -67,7 +67,7 @@ class Levels:
         return np.prod(curves, axis=0) ** (1 / len(curves)) if curves else np.zeros(len(self), np.float32)
 
     def decibels(self, frames: np.ndarray, *lags: int) -> np.ndarray:
-        """The mean level at lags from each of `frames`, (frames, bands), in dB against the recording's power."""
+        """The mean level at lags from each of `frames`, (frames, bands), in dB."""
         rows = np.clip(frames[:, None] + np.array(lags), 0, len(self) - 1)
         return 40 * np.log10(self.values[rows].mean(axis=1) + 5e-3)
 
@@ -83,8 +83,12 @@ def widened(curve: np.ndarray, reach: int) -> np.ndarray:
 
 
 def peaks(curve: np.ndarray) -> np.ndarray:
-    """The frames at which the curve is positive and highest within a stroke."""
-    return np.flatnonzero((curve >= widened(curve, SAME_STROKE + 1)) & (curve > np.maximum(ahead(curve, -1), 0)))
+    """The frames at which the curve is positive and highest within a stroke.
+
+    The last window's worth is left out: a recording that is cut off ends in a click.
+    """
+    highest = (curve >= widened(curve, SAME_STROKE + 1)) & (curve > np.maximum(ahead(curve, -1), 0))
+    return np.flatnonzero(highest[:-5])
 
 
 def summit(curve: np.ndarray, frames: np.ndarray) -> np.ndarray:

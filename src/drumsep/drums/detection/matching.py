@@ -35,11 +35,14 @@ class Matcher:
         self._length = len(levels)
 
     def response(self, hits: np.ndarray, heights: np.ndarray | float = 1.0) -> np.ndarray:
-        """A curve that peaks at attacks like those at the fractional frames `hits`, near 1 if they stand out."""
+        """A curve that peaks, at up to about 1, at attacks like those at the fractional frames `hits`."""
         frames = np.round(hits).astype(int)[:, None] + np.arange(-2, 3)
         pulses = np.exp(-0.5 * (frames - hits[:, None]) ** 2) * np.reshape(heights, (-1, 1))
         target = np.bincount(frames.clip(0, self._length - 1).ravel(), pulses.ravel(), self._length)
-        sums = [target[own].astype(np.float32) @ part for own, part in zip(self._frames, self._patterns, strict=True)]
+        sums = [
+            target[own].astype(np.float32) @ part
+            for own, part in zip(self._frames, self._patterns, strict=True)
+        ]
         total, curve = sum(sums), np.zeros(self._length, np.float32)
         for own, part, factor, seen in zip(self._frames, self._patterns, self._factors, sums, strict=True):
             curve[own] = part @ cho_solve(factor, total - seen, check_finite=False)

@@ -7,11 +7,10 @@ import numpy as np
 
 from drumsep.drums.detection.levels import SAME_STROKE, Levels, distance, peaks
 from drumsep.drums.detection.matching import Matcher
-from drumsep.drums.detection.presence import KICK, METAL, SNARE, evidence_db, pulse_support
+from drumsep.drums.detection.presence import KICK, METAL, SNARE, TOM, evidence_db, pulse_support
 from drumsep.drums.detection.strokes import Strokes, clearest, refined
 from drumsep.drums.hits import Hits
 from drumsep.drums.pieces import STEMS, Piece
-from drumsep.drums.hits_model.tune import o
 
 COMPANY_S = 2.5
 """A doubtful hit counts only this near to a certain one."""
@@ -30,14 +29,14 @@ class Drum:
 
 
 class Passage:
-    """Kick, snare and metal are looked for in that order, each knowing where the earlier ones are."""
+    """Kick, snare, toms and hi-hat are looked for in that order, each knowing where the earlier ones are."""
 
     def __init__(self, levels: Levels) -> None:
         self.levels, self.matcher = levels, Matcher(levels)
         self._seconds = len(levels) / levels.frame_rate
 
     def hits(self) -> Hits:
-        drums = {stem: self.drum(stem) for stem in ("kick", "snare", "hihat")}
+        drums = {stem: self.drum(stem) for stem in ("kick", "snare", "toms", "hihat")}
         company = np.concatenate([[], *(drum.strokes.frame for drum in drums.values() if drum.certain)])
         parts = []
         for stem, drum in drums.items():
@@ -47,11 +46,13 @@ class Passage:
         return Hits.join(parts)
 
     def drum(self, stem: str) -> Drum:
-        return self._kick if stem == "kick" else self._snare if stem == "snare" else self._metal
+        """The kick, snare, toms or hihat. The last stands for whatever metal keeps the time."""
+        drum: Drum = getattr(self, f"_{stem}")
+        return drum
 
     def hits_of(self, stem: str, strokes: Strokes) -> Hits:
         notes = self._metal_notes(strokes) if stem == "hihat" else np.full(len(strokes), STEMS[stem][0].note)
-        velocity = np.clip(np.round(USUAL_VELOCITY * strokes.height ** o("vp", 1.5)), 1, 127)
+        velocity = np.clip(np.round(USUAL_VELOCITY * strokes.height**1.5), 1, 127)
         return Hits.of(np.maximum(self.levels.time_s(strokes.frame) - EARLY_S, 0), notes, velocity)
 
     @cached_property
@@ -59,19 +60,31 @@ class Passage:
         cue = self.levels.transient_in((30, 160))
         strokes = refined(clearest(cue, peaks(cue), 0.8 * self._seconds), cue, self.matcher, 0.6, 0.5)
         evidence = evidence_db(self.levels, strokes.nearest, KICK)
-        return Drum(strokes, evidence > o("kc", 0.5), evidence > o("kk", -4))
+        return Drum(strokes, evidence > 0.5, evidence > -4)
 
     @cached_property
     def _snare(self) -> Drum:
         """Both a body and wires. A kick's click has a little of each, so it is marked down."""
         cue = self.levels.transient_in((160, 500), (500, 12000))
         cue[distance(np.arange(len(cue)), self._kick.strokes.frame) <= SAME_STROKE] *= 0.8
-        strokes = refined(clearest(cue, peaks(cue), 0.8 * self._seconds), cue, self.matcher, o("st",0.7), o("sl", 0.55))
+        strokes = refined(clearest(cue, peaks(cue), 0.8 * self._seconds), cue, self.matcher, 0.7, 0.55)
         evidence = evidence_db(self.levels, strokes.nearest, SNARE)
         return Drum(strokes, evidence > 7.5, evidence > (-4 if self._kick.certain else 3))
 
     @cached_property
-    def _metal(self) -> Drum:
+    def _toms(self) -> Drum:
+        """The commonest low stroke that is neither kick nor snare. A bass is too like it for certainty."""
+        cue = self.levels.transient_in((60, 300), (300, 3000))
+        cue[~self._clear(np.arange(len(cue)))] = 0
+        frames = peaks(cue)
+        strokes = refined(clearest(cue, frames, 0.4 * self._seconds), cue, self.matcher, 0.7, 0.5)
+        strokes = strokes[self._clear(strokes.frame)]
+        return Drum(
+            strokes, False, self._kick.certain and evidence_db(self.levels, strokes.nearest, TOM) > 1.5
+        )
+
+    @cached_property
+    def _hihat(self) -> Drum:
         """Strokes that are clear of kick and snare set the level, and their pulse vouches for the others."""
         levels = self.levels
         cue = np.maximum((levels.mean(0, 1) - levels.mean(-3, -2)) @ levels.weights(METAL.region), 0)
@@ -89,8 +102,7 @@ class Passage:
         # Sibilants are as bright as a hi-hat, but keep no pulse.
         steadiness = min(np.median(pulse_support(clear_strokes.frame, strokes.frame, strokes.frame)), 4)
         evidence = evidence_db(levels, clear_strokes.nearest, METAL)
-        if o("show", 0): print(round(evidence,1), round(steadiness,1), len(clear_strokes), len(strokes))
-        return Drum(strokes, len(clear_strokes) >= 8 and evidence + 2 * steadiness > 11, steadiness > o("sy", 1.5))
+        return Drum(strokes, len(clear_strokes) >= 8 and evidence + 2 * steadiness > 11, steadiness > 1.5)
 
     def _clear(self, frames: np.ndarray) -> np.ndarray:
         skins = np.concatenate([self._kick.strokes.frame, self._snare.strokes.frame])
@@ -99,6 +111,9 @@ class Passage:
     def _metal_notes(self, strokes: Strokes) -> np.ndarray:
         """An open hi-hat where the top band stays up after the stroke, otherwise a closed one."""
         weights = self.levels.weights(METAL.region)
-        attack = self.levels.decibels(strokes.nearest, 0, 1, 2) @ weights
-        later = np.min([self.levels.decibels(strokes.nearest, lag, lag + 1) @ weights for lag in (6, 9, 12)], axis=0)
-        return np.where(attack - later < o("open", 5), Piece.HIHAT_OPEN.note, Piece.HIHAT_CLOSED.note)
+        before, attack, *after = (
+            self.levels.decibels(strokes.nearest, *lags) @ weights
+            for lags in ((-4, -3), (0, 1, 2), (6, 7), (9, 10), (12, 13))
+        )
+        rings = np.min(after, axis=0) > np.maximum(np.maximum(before + 3, attack - 6), METAL.level_db - 5)
+        return np.where(rings, Piece.HIHAT_OPEN.note, Piece.HIHAT_CLOSED.note)

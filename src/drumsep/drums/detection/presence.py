@@ -20,8 +20,9 @@ class Signature:
 
 KICK = Signature((30, 100), -7, (0, 1, 2))
 SNARE = Signature((160, 12000), -30)
+TOM = Signature((70, 3000), -22, (0, 1, 2))
 METAL = Signature((7000, 17000), -50)
-_SIGNATURES = {"kick": (KICK,), "toms": (KICK, SNARE), "hihat": (METAL,), "cymbals": (METAL,)}
+_SIGNATURES = {"kick": (KICK,), "toms": (KICK, TOM), "hihat": (METAL,), "cymbals": (METAL,)}
 
 PROMINENT_DB = 10
 """More than this proves no more: any sound is that far above a silence."""

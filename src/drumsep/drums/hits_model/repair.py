@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from drumsep.drums.hits_model.tune import o
 from scipy.special import expit
 
 from drumsep.backend import Array
@@ -22,6 +21,8 @@ from drumsep.drums.kit import Kit
 from drumsep.factor.tweedie import estimate_dispersion
 
 SWEEPS = 6
+FIRST_DISPERSION = 0.03
+"""Low enough that only plain errors count at first. From a high one, doubtful hits keep each other in."""
 MIDI_WEIGHT = 0.3
 """A file's errors come in runs, so each of its entries counts for less than an independent one."""
 SHARED_HITS = 30
@@ -46,12 +47,12 @@ def repair(spectrogram: Array, sample_rate: int, hits: Hits, kit: Kit, settings:
 
 
 def _decide(stems: Sequence[Candidates], fixed_dispersion: float) -> Repair:
-    """Expectation-maximisation over each hit's presence and each stem's φ3, starting from no trust."""
+    """Expectation-maximisation over each hit's presence and each stem's φ3."""
     counts = np.array([stem.listed.sum() for stem in stems])
-    dispersions, history = np.full(len(stems), fixed_dispersion or o("p0",0.03)), []
+    dispersions, history = np.full(len(stems), fixed_dispersion or FIRST_DISPERSION), []
     for _ in range(SWEEPS):
         beliefs = [
-            expit(stem.log_ratio + o("w",MIDI_WEIGHT) * (stem.listed - 0.5) / dispersion)
+            expit(stem.log_ratio + MIDI_WEIGHT * (stem.listed - 0.5) / dispersion)
             for stem, dispersion in zip(stems, dispersions, strict=True)
         ]
         if not fixed_dispersion:
@@ -70,5 +71,5 @@ def _decide(stems: Sequence[Candidates], fixed_dispersion: float) -> Repair:
 def _dispersions(errors: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Each stem's expected errors per listed hit, drawn towards those of the stems that the file names."""
     shared = estimate_dispersion(errors[counts > 0].sum() / 2, counts.sum(), 0, a=4, b=0.1)
-    n0=o("n0",SHARED_HITS);a, b = n0 / 2 - 1, shared * n0 / 2
+    a, b = SHARED_HITS / 2 - 1, shared * SHARED_HITS / 2
     return np.array([estimate_dispersion(e / 2, n, 0, a, b) for e, n in zip(errors, counts, strict=True)])

@@ -111,6 +111,7 @@ def test_finds_dropouts_but_not_rests_or_quiet_passages():
     dropouts = [Gap(900, 910, (1,)), Gap(2**18 - 50, 2**18 + 50, (0, 1)), Gap(2**19, 2**19 + 80, (0, 1))]
     rests = [Gap(0, 100), Gap(20000, 40000), Gap(50000, 50003), Gap(61000, 62000), Gap(559000, 560000)]
     samples[:, 60000:61000] *= 1e-4
+    samples[0, 2**19 - 100 : 2**19] *= 1e-4  # The other channel shows that this one drops out too.
     assert find_dropouts(ArrayAudio(damaged(samples, dropouts + rests, 0), RATE)) == dropouts
 
 

@@ -59,15 +59,21 @@ def test_refuses(entries_s, message):
         separate_partials(np.zeros(2 * RATE), RATE, entries_s)
 
 
+def test_notes_from_different_directions_come_apart_even_in_unison():
+    truth = notes((200, 0), (200, 0.7)) * np.array([[[1], [0.3]], [[-0.3], [1]]])
+    assert scores_db(truth, RATE, [0.7]).min() > 20
+
+
 def test_refuses_a_whole_song_before_working_on_it():
     with pytest.raises(DrumsepError, match="shorter part"):
         separate_partials(np.zeros(44100 * 120, np.float32), 44100, [1])
 
 
-def test_recorded_c3_from_c4(shared):
+@pytest.mark.parametrize(("rate", "mono"), [(8600, True), (44100, False)])
+def test_recorded_c3_from_c4(shared, rate, mono):
     high, low = (
-        resample(soundfile.read(shared / f"piano/{name}vL.flac")[0].mean(axis=1)[None], 44100, 8600)
-        for name in ("C4", "C3")
+        resample(soundfile.read(shared / f"piano/{name}vL.flac")[0].T, 44100, rate) for name in ("C4", "C3")
     )
-    truth = np.stack([high, np.pad(low, [(0, 0), (5848, 0)])[:, : high.shape[1]]])
-    assert (scores_db(truth, 8600, [0.68]) > scores_db(truth, 8600, [0.68], method="is-nmf") + 3).all()
+    truth = np.stack([high, np.pad(low, [(0, 0), (round(0.68 * rate), 0)])[:, : high.shape[1]]])
+    truth = truth.mean(axis=1, keepdims=True) if mono else truth
+    assert (scores_db(truth, rate, [0.68]) > scores_db(truth, rate, [0.68], method="is-nmf") + 3).all()

@@ -21,40 +21,50 @@ _NOTES = ("C4", "C3")
 
 def run(settings: dict[str, Any], data: Data, output: Output) -> None:
     rate, window_s = settings["sample_rate"], settings["window_s"]
-    notes = data.piano_notes(rate)
     methods = {}
     for rank, poles in zip(settings["ranks"], settings["poles"], strict=True):
         methods[f"IS-NMF, K = {rank}"] = PartialSettings("is-nmf", window_s, rank=rank)
         methods[f"HR-NMF, Qa = {poles}"] = PartialSettings("hr-nmf", window_s, poles, settings["iterations"])
-    rows = []
-    for entry_s in settings["entries_s"]:
-        high, low = (notes[name].mean(axis=0) for name in _NOTES)
-        low = np.pad(low, (round(entry_s * rate), len(high)))[: len(high)]
-        truth = np.stack([high, low])[:, None]
-        found = {
-            name: separate_partials(truth.sum(axis=0), rate, [entry_s], method)
-            for name, method in methods.items()
-        }
-        rows.append(
-            {"C3 enters (s)": entry_s}
-            | {
-                f"{name}: {note}": sdr(true, estimate)
-                for name, estimates in found.items()
-                for note, true, estimate in zip(_NOTES, truth, estimates, strict=True)
-            }
-        )
-        if len(rows) == 1:
-            shown = dict(list(found.items())[:2])
-            output.figure(
-                "band",
-                _band_figure(truth, shown, rate, window_s),
-                "The real part of the band that holds C4's fundamental and C3's second partial, with their "
-                "common rotation slowed so that it can be followed.",
-            )
-            output.audio("mixture", truth.sum(axis=0), rate, "The mixture.")
-            for index, (name, estimates) in enumerate(shown.items()):
-                output.audio(f"c3-{index}", estimates[1], rate, f"C3 by {name}.")
-    output.table("scores", rows, "SDR in dB.")
+    main = dict(list(methods.items())[:2])
+    mono = {name: note.mean(axis=0, keepdims=True) for name, note in data.piano_notes(rate).items()}
+    truth, found = _separate(mono, rate, settings["entries_s"][0], main)
+    output.figure(
+        "band",
+        _band_figure(truth, found, rate, window_s),
+        "The real part of the band that holds C4's fundamental and C3's second partial, with their common "
+        "rotation slowed so that it can be followed.",
+    )
+    output.audio("mixture", truth.sum(axis=0), rate, "The mixture.")
+    for index, (name, estimates) in enumerate(found.items()):
+        output.audio(f"c3-{index}", estimates[1], rate, f"C3 by {name}.")
+    rows = [_scores(mono, rate, entry_s, methods) for entry_s in settings["entries_s"]]
+    output.table("mono", rows, f"SDR in dB, in mono at {rate} Hz.")
+    rate = settings["stereo_rate"]
+    rows = [_scores(data.piano_notes(rate), rate, entry_s, main) for entry_s in settings["entries_s"]]
+    output.table("stereo", rows, f"SDR in dB, with all channels at {rate} Hz.")
+
+
+def _separate(
+    notes: dict[str, np.ndarray], rate: int, entry_s: float, methods: dict[str, PartialSettings]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    high, low = (notes[name] for name in _NOTES)
+    low = np.pad(low, [(0, 0), (round(entry_s * rate), high.shape[1])])[:, : high.shape[1]]
+    truth = np.stack(np.broadcast_arrays(high, low))
+    return truth, {
+        name: separate_partials(truth.sum(axis=0), rate, [entry_s], method)
+        for name, method in methods.items()
+    }
+
+
+def _scores(
+    notes: dict[str, np.ndarray], rate: int, entry_s: float, methods: dict[str, PartialSettings]
+) -> dict[str, float]:
+    truth, found = _separate(notes, rate, entry_s, methods)
+    return {"C3 enters (s)": entry_s} | {
+        f"{name}: {note}": sdr(true, estimate)
+        for name, estimates in found.items()
+        for note, true, estimate in zip(_NOTES, truth, estimates, strict=True)
+    }
 
 
 def _band_figure(truth: np.ndarray, found: dict[str, np.ndarray], rate: int, window_s: float) -> Figure:

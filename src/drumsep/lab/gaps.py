@@ -53,12 +53,15 @@ def find_dropouts(audio: Audio) -> list[Gap]:
     for first in range(0, audio.length, _BLOCK_SAMPLES):
         # A run belongs to the block in which it starts, and is read to its end from there.
         start, stop = max(first - shortest, 0), first + _BLOCK_SAMPLES + longest + shortest
-        for channel, samples in enumerate(audio.read(start, min(stop, audio.length))):
+        block = audio.read(start, min(stop, audio.length))
+        for channel, samples in enumerate(block):
             runs = np.flatnonzero(np.diff(samples == 0, prepend=False, append=False)).reshape(-1, 2)
             sizes, offsets = runs[:, 1] - runs[:, 0], runs[:, 0] + start - first
             chosen = (sizes >= shortest) & (sizes <= longest) & (offsets >= 0) & (offsets < _BLOCK_SAMPLES)
             for low, high in runs[chosen].tolist():
-                sides = samples[max(low - shortest, 0) : low], samples[high : high + shortest]
+                # Channels that drop out together vouch for each other. A chance zero can lengthen one's run.
+                silent = ~block[:, low + 2 : high - 2].any(axis=1)
+                sides = block[silent, max(low - shortest, 0) : low], block[silent, high : high + shortest]
                 if min(np.abs(side).max(initial=0) for side in sides) > _AUDIBLE:
                     gaps.append(Gap(start + low, start + high, (channel,)))
     return merge_gaps(gaps, audio.channels)

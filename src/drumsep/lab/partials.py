@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Literal
 
 import numpy as np
@@ -16,6 +16,8 @@ from drumsep.tf.stft import power
 from drumsep.tf.wiener import wiener_masks
 
 _SWEEPS = 50
+_SPLIT_HZ = 4500
+"""The bands above are fitted apart. Every band has an equal say in H, and there they hold mostly hiss."""
 
 
 @dataclass(frozen=True)
@@ -48,27 +50,40 @@ def separate_partials(
     stft, length = hann_stft(sample_rate, settings.window_s), samples.shape[1]
     _check_entries(sorted(entries_s), length / sample_rate, (settings.poles + 4) * stft.hop / sample_rate)
     entries = sorted(round(entry_s * sample_rate) // stft.hop for entry_s in entries_s)
-    notes = np.empty((len(entries) + 1, *samples.shape), np.float32)
-    state = len(notes) * (settings.poles + 1)
-    doubles = len(notes) * (16 + state) + (0 if settings.estimator == "variational" else 6 * state**2)
-    check_size(4 * doubles * stft.frames(length) * stft.bins + notes.size)
-    for index, channel in enumerate(samples):
-        mixture = stft.forward(channel.astype(float))
-        stage = f"channel {index + 1} of {len(samples)}"
-        if settings.method == "is-nmf":
-            parts = _separate_by_power(mixture, entries, settings.rank)
-        else:
-            parts = separate_entries(
-                mixture,
-                entries,
-                poles=settings.poles,
-                iterations=settings.iterations,
-                estimator=settings.estimator,
-                progress=lambda _, fraction, stage=stage: progress(stage, fraction),  # type: ignore[misc]
-            )
-            parts += np.array(wiener_masks(list(np.abs(parts)))) * (mixture - parts.sum(axis=0))
-        notes[:, index] = stft.inverse(parts, length)
-    return notes
+    count = len(entries) + 1
+    state = count * (settings.poles + 1)
+    working = count * (16 + state) + (0 if settings.estimator == "variational" else 6 * state**2)
+    check_size(4 * (working + len(samples) * (count + 2)) * stft.frames(length) * stft.bins)
+
+    mixture = stft.forward(samples.astype(float))
+    axes = _principal_axes(mixture[:, entries[0] // 2 : entries[0]])
+    mixture = np.einsum("fca,ctf->atf", axes.conj(), mixture)
+    split = round(_SPLIT_HZ * stft.size / sample_rate)
+    ranges = [slice(split), slice(split, None)] if split < stft.bins else [slice(None)]
+    parts = np.empty((count, *mixture.shape), complex)
+    for axis, bins in product(range(len(mixture)), ranges):
+        parts[:, axis, :, bins] = _separate(mixture[axis, :, bins], entries, settings)
+        progress("separating", (axis + (ranges.index(bins) + 1) / len(ranges)) / len(mixture))
+    return np.stack(
+        [stft.inverse(np.einsum("fca,atf->ctf", axes, part), length) for part in parts], dtype=np.float32
+    )
+
+
+def _principal_axes(opening: np.ndarray) -> np.ndarray:
+    """The rotations (bins, channels, axes) that gather the first note on one axis in each band.
+
+    The other axes then hear the later notes almost alone.
+    """
+    return np.linalg.eigh(np.einsum("ctf,dtf->fcd", opening, opening.conj())).eigenvectors
+
+
+def _separate(mixture: np.ndarray, entries: list[int], settings: PartialSettings) -> np.ndarray:
+    if settings.method == "is-nmf":
+        return _separate_by_power(mixture, entries, settings.rank)
+    parts = separate_entries(
+        mixture, entries, poles=settings.poles, iterations=settings.iterations, estimator=settings.estimator
+    )
+    return parts + np.array(wiener_masks(list(np.abs(parts)))) * (mixture - parts.sum(axis=0))
 
 
 def _check_entries(entries_s: list[float], duration_s: float, shortest_s: float) -> None:

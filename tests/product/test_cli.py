@@ -125,5 +125,5 @@ def test_a_silent_truth_has_no_score(project, cli, song):
 def test_the_demo_scores_itself(tmp_path, cli):
     lines = cli("demo", tmp_path).out.splitlines()
     assert float(next(line.split()[2] for line in lines if line.split()[:2] == ["song", "drums"])) > 8
-    assert lines[-1].endswith("separated/song/report.html")
+    assert lines[-1].endswith("result/song/report.html")
     assert "already exists" in cli("demo", tmp_path, code=1).err

@@ -19,33 +19,26 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize(
-    ("page", "line"),
-    [
-        pytest.param(page, line, id=f"{page.stem}-{number}")
+def examples(language):
+    return [
+        pytest.param(page, code, id=f"{page.stem}-{number}")
         for page in PAGES
-        for number, line in enumerate("".join(blocks(page, "sh")).splitlines())
-    ],
-)
-def test_commands(page, line, project, cli):
+        for number, code in enumerate(blocks(page, language))
+    ]
+
+
+@pytest.mark.parametrize(("page", "code"), examples("sh"))
+def test_commands(page, code, project, cli):
     soundfile.write("song.mp3", *soundfile.read("album/one.wav"))
     for text in blocks(page, "toml"):
         Path(text.split()[1]).write_text(text)
-    for command in line.split("&&"):
-        program, *arguments = shlex.split(command, comments=True)
+    for program, *arguments in filter(None, (shlex.split(line, comments=True) for line in code.splitlines())):
         assert program == "drumsep"
         assert cli(*arguments).out
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        pytest.param(code, id=f"{page.stem}-{number}")
-        for page in PAGES
-        for number, code in enumerate(blocks(page, "python"))
-    ],
-)
-def test_python(code, project):
+@pytest.mark.parametrize(("page", "code"), examples("python"))
+def test_python(page, code, project):
     names = {"__name__": "__main__"}
     exec(code, names)
     assert "batch" not in names or names["batch"].counts["done"] == 2

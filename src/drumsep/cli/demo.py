@@ -19,7 +19,7 @@ def demo_command(folder: Path, overwrite: bool = False) -> None:
     from drumsep.demo import make_song, write_demo
 
     write_demo(folder, make_song(), overwrite=overwrite)
-    out = folder / "separated"
+    out = folder / "result"
     guides = ["--drums", folder / "kit", "--midi", folder / "song.mid"]
     _run(
         separate_command, folder / "song.wav", *guides, "--out", out, "--report", *["--overwrite"] * overwrite

@@ -25,6 +25,7 @@ from drumsep.audio import ArrayAudio
 from drumsep.drums.builtin import builtin_kit
 from drumsep.drums.hits import Beats, Hits, Score
 from drumsep.drums.locate import locate
+from drumsep.files.midi import read_score
 from drumsep.metrics import sdr
 
 TOLERANCE_S = 0.025
@@ -222,13 +223,32 @@ def takes(songs: Path | None, seconds: float) -> Iterator[Take]:
     return (generated_take(f"{bpm} BPM", seconds, bpm) for bpm in (72, 128, 190))
 
 
+def report_wrong_midi(songs: Path) -> None:
+    """Give every song each song's MIDI files. Names that differ only after a hyphen are one song."""
+    folders = song_folders(songs)
+    scores = {path: read_score([path]) for folder in folders for path in sorted(folder.glob("*.mid"))}
+    called_wrong: dict[bool, list[bool]] = {True: [], False: []}
+    for folder in folders:
+        song = read_song(folder)
+        for path, score in scores.items():
+            own = path.parent.name.split("-")[0] == folder.name.split("-")[0]
+            source = locate(ArrayAudio(song.mix, song.rate), score, builtin_kit()).source
+            called_wrong[own].append(source == "wrong-midi")
+    for own, calls in called_wrong.items():
+        print(f"{'its own' if own else 'other'} MIDI called wrong: {sum(calls)} of {len(calls)}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--songs", type=Path, help="a folder of songs with drums, background and exact.mid")
     parser.add_argument("--seconds", type=float, default=180, help="the length of each song")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--sdr", action="store_true", help="measure the loss in SDR against exact MIDI")
+    parser.add_argument("--wrong", action="store_true", help="with --songs: swap the songs' MIDI files")
     options = parser.parse_args()
+    if options.wrong:
+        report_wrong_midi(options.songs or parser.error("--wrong needs --songs"))
+        return
     rows: dict[str, list[dict[str, float]]] = {name: [] for name in options.cases}
     for take in takes(options.songs, options.seconds):
         exact_db: dict[bytes, float] | None = {} if options.sdr else None

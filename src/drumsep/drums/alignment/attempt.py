@@ -84,8 +84,7 @@ def _without_poor_copies(evidence: Evidence, hits: Hits, runs: list[Run]) -> lis
     """Drop runs that replay what another run plays much better: the score does not cover those stretches."""
     if len(runs) < 2:
         return runs
-    placed = [rough_hits(hits, run)[0] for run in runs]
-    fits = np.array([evidence.rises(one).sum() / (evidence.costs(one).sum() + 1e-9) for one in placed])
+    fits = np.array([evidence.fit(rough_hits(hits, run)[0]) for run in runs])
     start_s, stop_s = np.array([run.score_s[[0, -1]] for run in runs]).T
     shared_s = np.maximum(np.minimum(stop_s[:, None], stop_s) - np.maximum(start_s[:, None], start_s), 0)
     better_s = np.sum(shared_s * (fits[:, None] < POOR_COPY * fits), axis=1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from drumsep.drums.alignment.evidence import FAMILY_OF_NOTE, METAL, learn_evidence, loudness
 from drumsep.drums.alignment.search import Alignment
+from drumsep.drums.alignment.timing import Passage
 from drumsep.drums.hits import Hits
 
 TOLERANCE_S = 0.05
@@ -27,18 +28,24 @@ def is_in_doubt(alignment: Alignment) -> bool:
     """False if the alignment itself shows that the score is right, which saves transcribing."""
     if len(alignment.passages) == 1 and alignment.passages[0].is_as_written:
         return False
-    if not _is_in_one_piece(alignment):
-        return True
-    if alignment.passages[0].is_exact:
+    whole = [passage for passage in alignment.passages if _plays_all(passage, alignment)]
+    if any(passage.is_exact and np.ptp(passage.hits.time_s) > SHORT_S for passage in whole):
         return False
-    return alignment.evidence.information < CERTAIN * len(np.unique(alignment.hits.time_s // 1))
+    listed_s = len(np.unique(alignment.hits.time_s // 1))
+    return not _is_in_one_piece(alignment) or alignment.evidence.information < CERTAIN * listed_s
 
 
 def excerpts(alignment: Alignment) -> list[tuple[float, float]]:
-    """The spans to transcribe: all of a short recording, or a few spread over a long one's hits."""
-    duration_s, time_s = alignment.evidence.features.duration_s, alignment.hits.time_s
+    """The spans to transcribe: all of a short recording, or a few spread over a long one's hits.
+
+    Where the score is played more than once, it may cover only a part, so its best playing is judged.
+    """
+    evidence, time_s = alignment.evidence, alignment.hits.time_s
+    duration_s = evidence.features.duration_s
     if duration_s < 1.5 * EXCERPTS * EXCERPT_S:
         return [(0.0, duration_s)]
+    if whole := [passage.hits for passage in alignment.passages if _plays_all(passage, alignment, 0.6)]:
+        time_s = max(whole, key=evidence.fit).time_s
     shares = (np.arange(EXCERPTS) + 0.5) / EXCERPTS
     centres_s = np.quantile(time_s, shares, method="nearest") if len(time_s) else shares * duration_s
     starts_s = np.clip(centres_s - EXCERPT_S / 2, 0, duration_s - EXCERPT_S)
@@ -80,5 +87,8 @@ def _agreement(listed: Hits, heard: Hits) -> float:
 
 
 def _is_in_one_piece(alignment: Alignment) -> bool:
-    """Whether the recording plays about all of the score, without a break."""
-    return len(alignment.passages) == 1 and len(alignment.hits) > 0.85 * len(alignment.score.hits)
+    return len(alignment.passages) == 1 and _plays_all(alignment.passages[0], alignment)
+
+
+def _plays_all(passage: Passage, alignment: Alignment, share: float = 0.85) -> bool:
+    return len(passage.hits) > share * len(alignment.score.hits)

@@ -96,6 +96,10 @@ class Evidence:
     def rises(self, hits: Hits) -> np.ndarray:
         return loudness(hits) * sample(self.curves, self.rows(hits), hits.time_s * self.features.cell_rate)
 
+    def fit(self, hits: Hits) -> float:
+        """How high the curves stand at `hits`, against the 1 from which they count in favour."""
+        return float(self.rises(hits).sum() / (self.costs(hits).sum() + 1e-9))
+
     def gains(self, hits: Hits) -> np.ndarray:
         """By how much each hit, in the recording's seconds, raises the log-likelihood."""
         return self.rises(hits) - self.costs(hits)

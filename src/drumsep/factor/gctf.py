@@ -147,10 +147,8 @@ class _State:
             )
         self._match_means([name for name, factor in factors.items() if factor.value is None])
         self.free = [name for name, factor in factors.items() if not factor.fixed]
-        self._floors = {
-            name: xp.astype(self.values[name] > 0, dtype) * float(xp.finfo(dtype).eps) ** 2
-            for name in self.free
-        }
+        supports = {name: self.values[name] > 0 for name in self.free}
+        self._supports = {name: support for name, support in supports.items() if not xp.all(support)}
         self.dispersion = {name: float(seen.dispersion) for name, seen in observations.items()}
         self.dispersions: list[dict[str, float]] = []
         self.divergences: list[dict[str, float]] = []
@@ -188,7 +186,12 @@ class _State:
         exponent = exponent or safe_exponent(self.terms[name].power for name in sums)
         value = multiplicative_step(self.values[factor], numerator, denominator, exponent)
         # The floor lets an entry recover, and keeps products clear of slow subnormal numbers.
-        self._set(factor, self.xp.maximum(value, self._floors[factor] * self.xp.max(value)))
+        floor = self.xp.max(value) * float(self.xp.finfo(value.dtype).eps) ** 2
+        if factor in self._supports:
+            value = self.xp.maximum(value, floor * self._supports[factor])
+        elif self.xp.min(value) < floor:
+            value = self.xp.maximum(value, floor)
+        self._set(factor, value)
 
     def record(self, mapper: Mapper, estimator: Estimator) -> None:
         """Add to the history. Learned dispersions are estimated first, except at the start."""

@@ -115,7 +115,7 @@ class Term:
 
     def _operands(self, factors: Mapping[str, Array], scaled: int) -> list[Array]:
         operands = [self.product.operand(side, factors) for side in (0, 1)]
-        operands[scaled] = operands[scaled] / self._unit
+        operands[scaled] = operands[scaled] * (1 / self._unit)
         return operands
 
     def _predict(self, tile: _Tile, left: Array, right: Array) -> Array:
@@ -133,7 +133,7 @@ def _summed(other: Array, side: int) -> Array:
 
 
 def _packed(tile: Array, unit: float) -> Array:
-    return np.divide(tile, unit, order="C") if isinstance(tile, np.ndarray) else tile / unit
+    return np.multiply(tile, 1 / unit, order="C") if isinstance(tile, np.ndarray) else tile / unit
 
 
 def _tiling(matrices: Array) -> list[tuple[slice, slice]]:

@@ -22,6 +22,7 @@ USUAL_VELOCITY = 90
 @dataclass(frozen=True)
 class Drum:
     strokes: Strokes
+    evidence_db: float
     certain: bool
     """It would be a drum even with no other around."""
     likely: bool
@@ -57,31 +58,35 @@ class Passage:
 
     @cached_property
     def _kick(self) -> Drum:
-        cue = self.levels.transient_in((30, 160))
-        strokes = refined(clearest(cue, peaks(cue), 0.8 * self._seconds), cue, self.matcher, 0.6, 0.5)
-        evidence = evidence_db(self.levels, strokes.nearest, KICK)
-        return Drum(strokes, evidence > 0.5, evidence > -4)
+        levels = self.levels
+        cue = levels.transient_in((30, 160))
+        seeds = clearest(cue, peaks(cue), 0.8 * self._seconds)
+        strokes = refined(seeds, cue, self.matcher, 0.6, 0.5, levels.transient)
+        evidence = evidence_db(levels, strokes.nearest, KICK)
+        return Drum(strokes, evidence, certain=evidence > 0.5, likely=evidence > -8)
 
     @cached_property
     def _snare(self) -> Drum:
         """Both a body and wires. A kick's click has a little of each, so it is marked down."""
-        cue = self.levels.transient_in((160, 500), (500, 12000))
+        levels = self.levels
+        cue = levels.transient_in((160, 500), (500, 12000))
         cue[distance(np.arange(len(cue)), self._kick.strokes.frame) <= SAME_STROKE] *= 0.8
-        strokes = refined(clearest(cue, peaks(cue), 0.8 * self._seconds), cue, self.matcher, 0.7, 0.55)
-        evidence = evidence_db(self.levels, strokes.nearest, SNARE)
-        return Drum(strokes, evidence > 7.5, evidence > (-4 if self._kick.certain else 3))
+        seeds = clearest(cue, peaks(cue), 0.8 * self._seconds)
+        strokes = refined(seeds, cue, self.matcher, 0.7, 0.55, levels.transient[:, levels.hz > 160])
+        evidence = evidence_db(levels, strokes.nearest, SNARE)
+        return Drum(
+            strokes, evidence, certain=evidence > 7.5, likely=evidence > (-4 if self._kick.certain else 3)
+        )
 
     @cached_property
     def _toms(self) -> Drum:
         """The commonest low stroke that is neither kick nor snare. A bass is too like it for certainty."""
         cue = self.levels.transient_in((60, 300), (300, 3000))
         cue[~self._clear(np.arange(len(cue)))] = 0
-        frames = peaks(cue)
-        strokes = refined(clearest(cue, frames, 0.4 * self._seconds), cue, self.matcher, 0.7, 0.5)
+        strokes = refined(clearest(cue, peaks(cue), 0.4 * self._seconds), cue, self.matcher, 0.7, 0.5)
         strokes = strokes[self._clear(strokes.frame)]
-        return Drum(
-            strokes, False, self._kick.certain and evidence_db(self.levels, strokes.nearest, TOM) > 1.5
-        )
+        evidence = evidence_db(self.levels, strokes.nearest, TOM)
+        return Drum(strokes, evidence, certain=False, likely=self._kick.certain and evidence > 1.5)
 
     @cached_property
     def _hihat(self) -> Drum:
@@ -96,13 +101,15 @@ class Passage:
         clear = self._clear(strokes.frame)
         support = pulse_support(strokes.frame, strokes.frame[clear], strokes.frame)
         strokes = strokes[support > np.where(clear, -0.5, 0.3)]
-        clear_strokes = strokes[self._clear(strokes.frame)]
-        if not len(clear_strokes):
-            return Drum(clear_strokes, False, False)
-        # Sibilants are as bright as a hi-hat, but keep no pulse.
-        steadiness = min(np.median(pulse_support(clear_strokes.frame, strokes.frame, strokes.frame)), 4)
-        evidence = evidence_db(levels, clear_strokes.nearest, METAL)
-        return Drum(strokes, len(clear_strokes) >= 8 and evidence + 2 * steadiness > 11, steadiness > 1.5)
+        bare = strokes[self._clear(strokes.frame)]
+        if not len(bare):
+            return Drum(bare, -np.inf, certain=False, likely=False)
+        evidence = evidence_db(levels, bare.nearest, METAL)
+        # Sibilants are as bright as a hi-hat, but keep no pulse. And a buried kit shows in no one drum, so
+        # a kick that nearly convinces counts too.
+        steadiness = min(np.median(pulse_support(bare.frame, strokes.frame, strokes.frame)), 4)
+        total = evidence + 2 * steadiness + np.clip(self._kick.evidence_db + 4, 0, 3)
+        return Drum(strokes, evidence, certain=len(bare) >= 8 and total > 11, likely=steadiness > 1.5)
 
     def _clear(self, frames: np.ndarray) -> np.ndarray:
         skins = np.concatenate([self._kick.strokes.frame, self._snare.strokes.frame])

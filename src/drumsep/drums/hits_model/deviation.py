@@ -6,7 +6,8 @@ import numpy as np
 
 from drumsep.backend import Array, add_at, cut, irfft, like, namespace, rfft
 from drumsep.drums.hits_model.knots import triangles
-from drumsep.drums.hits_model.waveform import LEAD_S, Wave, Weights
+from drumsep.drums.hits_model.wave import LEAD_S, Wave
+from drumsep.drums.hits_model.waveform import Weights
 from drumsep.factor.solvers import conjugate_gradient
 from drumsep.tf.stft import power
 
@@ -14,30 +15,35 @@ from drumsep.drums.hits_model.tune import o
 
 KNOTS_HZ = np.array([60, 150, 400, 1500])
 KNOTS_S = np.array([0, 0.03, 0.08, 0.16, 0.3])
+PLAYED_VARIANCE, SAMPLED_VARIANCE = 0.1, 0.002
+"""How much hits are expected to differ. Samples get little freedom, as it would go to fit the bass."""
+STEPS = 4
 
 
-def variations(waveform: Array, sample_rate: float, knots_hz: np.ndarray, knots_s: np.ndarray) -> Array:
+def variations(waveform: Array, sample_rate: float) -> Array:
     """(variations, channels, length): the waveform and its quadrature, under a triangle at each knot."""
     xp, length = namespace(waveform), waveform.shape[-1]
     hz = np.arange(length // 2 + 1) * (sample_rate / length)
-    spectra = rfft(waveform) * like(triangles(np.log(knots_hz), np.log(hz + 1))[:, None], waveform)
-    envelopes = like(triangles(knots_s, np.arange(length) / sample_rate - LEAD_S)[:, None], waveform)
+    spectra = rfft(waveform) * like(triangles(np.log(KNOTS_HZ), np.log(hz + 1))[:, None], waveform)
+    envelopes = like(triangles(KNOTS_S, np.arange(length) / sample_rate - LEAD_S)[:, None], waveform)
     return xp.reshape(irfft(xp.concat([spectra, 1j * spectra]), length)[:, None] * envelopes, (-1, *waveform.shape))
 
 
-def deviations(waves: Sequence[Wave], weights: Weights, sample_rate: float, sampled: bool) -> list[Array]:
-    """For each wave, (hits, channels, length): what to add to each copy of its waveform."""
+def deviations(waves: Sequence[Wave], weights: Weights, sample_rate: float, *, sampled: bool) -> list[Array]:
+    """For each wave, (hits, channels, length): what to add to each copy of its waveform.
+
+    The coefficients of the `variations` have Gaussian priors. After a first solution, each voice's
+    variance for each variation is re-estimated from its hits (MacKay's update), and they are solved again.
+    """
     xp, stft, example = namespace(weights.residual), weights.stft, weights.residual
     bases, precisions = [], []
     for wave in waves:
-        basis = variations(wave.waveform, sample_rate, np.array(o("fk", KNOTS_HZ)), np.array(o("tk", KNOTS_S)))
-        at_hits = xp.moveaxis(weights.at_hits(wave.replay), 1, 0)
-        energies = xp.reshape(power(stft.forward(basis)), (basis.shape[0], -1))
-        gains = like(wave.replay.gains[:, None], example)
-        precisions.append(2 * gains**2 * (xp.reshape(at_hits, (gains.shape[0], -1)) @ energies.T))
-        bases.append((gains, xp.reshape(basis, (basis.shape[0], -1))))
-    ends = np.cumsum([len(wave.levels) for wave in waves]).tolist()
-    spans = [slice(end - len(wave.levels), end) for wave, end in zip(waves, ends, strict=True)]
+        basis, gains = variations(wave.waveform, sample_rate), like(wave.replay.gains[:, None], example)
+        energies = _rows(xp.sum(power(stft.forward(basis)), axis=1))
+        precisions.append(2 * gains**2 * (_rows(weights.at_hits(wave.replay)) @ energies.T))
+        bases.append((gains, _rows(basis)))
+    ends = np.cumsum([len(wave.listed) for wave in waves]).tolist()
+    spans = [slice(end - len(wave.listed), end) for wave, end in zip(waves, ends, strict=True)]
 
     def expand(coefficients: Array) -> list[Array]:
         return [
@@ -47,8 +53,7 @@ def deviations(waves: Sequence[Wave], weights: Weights, sample_rate: float, samp
 
     def project(signal: Array) -> Array:
         cuts = (cut(signal, wave.replay.starts, wave.replay.length) for wave in waves)
-        terms = zip(cuts, bases, strict=True)
-        return xp.concat([gains * (xp.reshape(part, (gains.shape[0], -1)) @ basis.T) for part, (gains, basis) in terms])
+        return xp.concat([gains * (_rows(part) @ basis.T) for part, (gains, basis) in zip(cuts, bases, strict=True)])
 
     def apply(coefficients: Array) -> Array:
         signal = xp.zeros_like(example)
@@ -56,14 +61,17 @@ def deviations(waves: Sequence[Wave], weights: Weights, sample_rate: float, samp
             add_at(signal, wave.replay.starts, stretches)
         return project(weights.apply(signal)) + ridge * coefficients
 
+    def solve() -> Array:
+        return conjugate_gradient(apply, descent, o("dcg", STEPS), lambda residual: residual / (precision + ridge))
+
     precision, descent = xp.concat(precisions), project(example)
-    ridge = xp.full_like(precision, o("sridge", 300) if sampled else o("ridge", 6))
-    coefficients = xp.zeros_like(precision)
-    for rd in range(o("drounds", 2)):
-        if rd:
-            freedom = precision / (precision + ridge)
-            for span in spans:
-                ax = o("dax", 0)
-                ridge[span] = (xp.sum(freedom[span], axis=ax) * o("dsc", 1) + o("dn", 1)) / (xp.sum(coefficients[span] ** 2, axis=ax) + o("dn", 1) / (o("sridge", 300) if sampled else o("ridge2", 30)))
-        coefficients = conjugate_gradient(apply, descent, o("dcg", 6), lambda residual: residual / (precision + ridge))
-    return expand(coefficients)
+    variance = SAMPLED_VARIANCE if sampled else PLAYED_VARIANCE
+    ridge = xp.full_like(precision, 1 / variance)
+    coefficients, freedom = solve(), precision / (precision + ridge)
+    for span in spans:
+        ridge[span] = (xp.sum(freedom[span], axis=0) + 1) / (xp.sum(coefficients[span] ** 2, axis=0) + variance)
+    return expand(solve())
+
+
+def _rows(array: Array) -> Array:
+    return namespace(array).reshape(array, (array.shape[0], -1))

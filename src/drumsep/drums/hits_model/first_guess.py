@@ -5,29 +5,31 @@ from scipy.fft import next_fast_len
 
 from drumsep.backend import Array, irfft, like, moving_average, namespace, rfft, to_numpy
 from drumsep.drums.hits_model.replay import Replay, around_zero, peaks, within_turn
-from drumsep.drums.hits_model.voices import Voice
-from drumsep.drums.hits_model.waveform import LEAD_S, REACH_S, Wave
+from drumsep.drums.hits_model.subband import Subband
+from drumsep.drums.hits_model.voices import RINGING, Voice
+from drumsep.drums.hits_model.wave import LEAD_S, REACH_S, Wave
 from drumsep.tf.stft import power
 
 from drumsep.drums.hits_model.tune import o
 
 ATTACK_S = 0.13
 """The start of a waveform, lead included, by which hits are aligned."""
-REFERENCES = 6
+REFERENCES = 4
 
 
-def align_hits(estimate: Array, time_s: np.ndarray, sample_rate: float, whitening: float) -> tuple[np.ndarray, np.ndarray]:
+def align_hits(estimate: Array, time_s: np.ndarray, subband: Subband) -> tuple[np.ndarray, np.ndarray]:
     """Where each hit's copy starts, in samples, and its correlation with the others, from −1 to 1.
 
     Several hits are tried as the reference, and the one that the others agree with most is refined into
-    their mean. `whitening` is the power of the mean spectrum that the correlation is divided by.
+    their mean. In the high band they are whitened first, which makes the peak a sample wide.
     """
-    xp = namespace(estimate)
+    xp, sample_rate = namespace(estimate), subband.sample_rate
     length, reach = next_fast_len(round((ATTACK_S + REACH_S) * sample_rate), real=True), round(REACH_S * sample_rate)
     positions = (time_s - LEAD_S) * sample_rate
     spectra = Replay(positions, np.ones(len(time_s)), length, estimate).spectra(estimate)
-    colour = moving_average(xp.mean(power(spectra), axis=(0, 1)), 11, 0)
-    spectra *= (colour + 1e-4 * xp.mean(colour) + 1e-20) ** (-whitening / 2)
+    if subband.from_hz:
+        colour = moving_average(xp.mean(power(spectra), axis=(0, 1)), 11, 0)
+        spectra /= xp.sqrt(colour + 1e-4 * xp.mean(colour) + 1e-20)
     energy = to_numpy(xp.sum(power(spectra), axis=(1, 2))) + 1e-20
     fade = like(np.clip((ATTACK_S - np.arange(length) / sample_rate) / 0.03, 0, 1).astype(np.float32), estimate)
 
@@ -54,7 +56,11 @@ def align_hits(estimate: Array, time_s: np.ndarray, sample_rate: float, whitenin
     return positions + delays, overlap / np.sqrt(energy * to_numpy(xp.sum(power(others), axis=(1, 2))) + 1e-30)
 
 
-def mean_wave(index: int, voice: Voice, estimate: Array, positions: np.ndarray, length: int, sample_rate: float) -> Wave:
-    levels = voice.level / np.sqrt(np.mean(voice.level**2))
-    replay = Replay(positions, levels, next_fast_len(length, real=True), estimate)
-    return Wave(index, replay.adjoint(estimate) / len(levels), replay, levels, (voice.time_s - LEAD_S) * sample_rate)
+def first_guess(voice: Voice, estimate: Array, subband: Subband, known: np.ndarray | None = None) -> Wave:
+    """The mean of the voice's hits in `estimate`, which are aligned here unless their positions are known."""
+    rate = subband.sample_rate
+    length_s = 0.38 if not subband.from_hz else 0.6 if voice.piece in RINGING else 0.25
+    positions = align_hits(estimate, voice.time_s, subband)[0] if known is None else known
+    replay = Replay(positions, voice.unit_level, next_fast_len(round(length_s * rate), real=True), estimate)
+    listed = (voice.time_s - LEAD_S) * rate if known is None else known
+    return Wave(voice, replay.adjoint(estimate) / len(positions), replay, listed, precise=known is not None)

@@ -21,6 +21,8 @@ from drumsep.drums.hits_model.tune import o
 FLOOR = 1e-9
 SMOOTHING = 13
 """Frames over which the background's activations are averaged."""
+EVEN = 0.54
+"""The drums' share of a cell at which neither source is favoured."""
 STRIDE = 1.5
 """The smoothed activations are the slowest to converge, so their steps are lengthened by this exponent."""
 
@@ -42,7 +44,8 @@ class Design:
     """How much of each background spectrum starts as a moment of the mixture, the rest being its mean."""
     exclusion: float
     """How strongly a cell is taken to belong to one source, not to both."""
-    sweeps: int
+    effort: float
+    """Sweeps, as a multiple of the setting."""
 
 
 class MagnitudeModel:
@@ -69,27 +72,35 @@ class MagnitudeModel:
         self.templates = self._kit.samples
         self.spectra = spectra + design.head_start * (moments - spectra)
         """D: the drums' templates and the background's spectra, as rows."""
-        self.gains = self._constant(o("g0", 1.0) * self._midi.levels[:, None] ** design.exponent * TAP_SHARES)
+        self.gains = self._constant(self._midi.levels[:, None] ** design.exponent * TAP_SHARES)
         self.activations = self._constant(rng.uniform(0.5, 1.5, (frames, rank)) / rank)
         """F: the hits' gains and the background's activations."""
         self._place()
         self.history: dict[str, list[float]] = {"mixture": [], "kit": [], "midi": []}
         hits = [len(voice.time_s) for voice in voices]
-        for _ in range(design.sweeps):
+        for _ in range(max(1, round(design.effort * settings.sweeps))):
             self._update_f()
             self._update_d()
             self.history["kit"].append(float(np.average(self._kit.dispersions, weights=hits)))
             self.history["midi"].append(float(np.average(self._midi.dispersions, weights=hits)))
 
-    def drums(self, notes: Collection[int] | None = None) -> Array:
-        """The predicted magnitudes of all voices, or the share of them that falls to some notes."""
-        total = self._struck @ self.templates + FLOOR**2
-        magnitudes = total ** (1 / self._design.exponent) * self._scale
-        if notes is None:
-            return magnitudes
-        chosen = np.isin([voice.note for voice in self.voices], list(notes))
-        own = (self._struck * self._constant(chosen[self._placement.voice_of_template])) @ self.templates
-        return magnitudes * (own + float(chosen.mean()) * FLOOR**2) / total
+    def drums(self) -> Array:
+        """The drums' predicted magnitudes, (frames, channels · bands)."""
+        return (self._struck @ self.templates) ** (1 / self._design.exponent) * self._scale
+
+    def share(self, notes: Collection[int]) -> Array:
+        """The share of `drums` that falls to some notes. Where all are silent, it goes by their means."""
+        chosen = np.isin([voice.note for voice in self.voices], list(notes))[self._placement.voice_of_template]
+        struck = self._struck + 1e-4 * self._xp.mean(self._struck, axis=0) + FLOOR
+        return (struck * self._constant(chosen)) @ self.templates / (struck @ self.templates)
+
+    def factors(self) -> dict[str, np.ndarray]:
+        notes = np.array([voice.note for voice in self.voices])
+        return {
+            "band_hz": self.bands.centres_hz,
+            "template_note": notes[self._placement.voice_of_template],
+            "gain_note": notes[self._placement.voice_of_hit],
+        } | {name: to_numpy(getattr(self, name)) for name in ("templates", "gains", "spectra", "activations")}
 
     def background(self) -> Array:
         return (self._held @ self.spectra) ** (1 / self._design.exponent) * self._scale
@@ -100,14 +111,14 @@ class MagnitudeModel:
     def _place(self) -> None:
         """B·F, (frames, rows of D). Smoothing is what leaves the background no attacks."""
         self._struck = self._placement.forward(self.gains)
-        self._held = moving_average(self.activations, o("sm", SMOOTHING), 0)
+        self._held = moving_average(self.activations, SMOOTHING, 0)
 
     def _gradient(self) -> tuple[Array, Array, Array, Array]:
         """X̂1; the gradient's negative part Q for the drums and for the background; its positive part P.
 
         The likelihood hardly cares which source explains a cell, so left alone each would take a share of
         what is the other's. Q is therefore tilted towards whichever already has more of the cell: with G
-        the drums' share and t = ε·(G − ½), theirs is Q·(1 + t·(1 − G)) and the background's Q·(1 − t·G).
+        the drums' share and t = ε·(G − EVEN), theirs is Q·(1 + t·(1 − G)) and the background's Q·(1 − t·G).
         """
         share, prediction = self._struck @ self.templates, self._held @ self.spectra
         prediction += share
@@ -118,7 +129,7 @@ class MagnitudeModel:
         if not self._design.exclusion:
             return prediction, negative, negative, positive
         share /= prediction
-        tilt = share - o("th", 0.54)
+        tilt = share - EVEN
         tilt *= self._design.exclusion
         tilt *= negative
         share *= tilt
@@ -141,8 +152,8 @@ class MagnitudeModel:
         totals = to_numpy(xp.sum(gains, axis=1)).astype(float)
         pulled = self._midi.pull(totals, to_numpy(xp.sum(gains * down, axis=1)) / mass, dispersion)
         self.gains = gains * self._constant(pulled / totals)[:, None]
-        up, down = (moving_average(part @ self.spectra.T, o("sm", SMOOTHING), 0) for part in (for_background, positive))
-        self.activations = multiplicative_step(self.activations, up, down, o("om", STRIDE)) + FLOOR
+        up, down = (moving_average(part @ self.spectra.T, SMOOTHING, 0) for part in (for_background, positive))
+        self.activations = multiplicative_step(self.activations, up, down, STRIDE) + FLOOR
         self._place()
 
     def _update_d(self) -> None:

@@ -35,6 +35,6 @@ class MidiCoupling:
             if self._learns:
                 distance = divergence(levels, own / own.mean(), 1)
                 self.dispersions[index] = estimate_dispersion(distance, len(own), 1, a=1.5, b=0.25)
-            strength = o("mw", WEIGHT) * mixture_dispersion / self.dispersions[index]
+            strength = WEIGHT * mixture_dispersion / self.dispersions[index]
             pulled[span] = (count + strength * levels) / (count / own + strength / own.mean())
         return pulled

@@ -1,102 +1,137 @@
-"""One block, from its mixture to its drums."""
+"""One block, from its mixture to its drums. docs/model.md describes the whole."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from drumsep.backend import Array, like, moving_average, namespace, to_numpy
+from drumsep.backend import Array, like, to_numpy
 from drumsep.drums.fit import Estimate, Fit
 from drumsep.drums.hits import Hits
-from drumsep.drums.hits_model.bands import Bands, stft_for
+from drumsep.drums.hits_model.bands import stft_for
+from drumsep.drums.hits_model.channels import principal_channels
+from drumsep.drums.hits_model.layer import Layer
 from drumsep.drums.hits_model.magnitude import Design, MagnitudeModel
+from drumsep.drums.hits_model.one_shots import one_shot
 from drumsep.drums.hits_model.repair import Repair, repair
 from drumsep.drums.hits_model.settings import HitsSettings
+from drumsep.drums.hits_model.solo import background_kept
 from drumsep.drums.hits_model.subband import Subband
-from drumsep.drums.hits_model.subtraction import fit_waves
-from drumsep.drums.hits_model.voices import METAL, voices_of
+from drumsep.drums.hits_model.subtraction import high_waves, low_waves
+from drumsep.drums.hits_model.voices import METAL, Voice, voices_of
 from drumsep.drums.kit import Kit
-from drumsep.tf.wiener import wiener_masks
+from drumsep.threads import thread_map
 
 from drumsep.drums.hits_model.tune import o
 
+LOW_SIZE, HIGH_SIZE = 256, 2048
+"""The subbands' transform sizes: at any rate they reach about 2.8 and 22 kHz."""
+CROSSOVER = (0.65, 0.93)
+"""Where the low layer hands over to the high one, as fractions of its range."""
 
-def principal_channels(mixture: Array) -> tuple[Array, Array]:
-    """The mixture's uncorrelated channels at unit level, and the matrix that mixes them back."""
-    xp = namespace(mixture)
-    centred = mixture - xp.mean(mixture, axis=1, keepdims=True)
-    peak = float(xp.max(xp.abs(centred))) or 1.0
-    centred /= peak
-    variances, axes = np.linalg.eigh(to_numpy(centred @ centred.T).astype(float) / mixture.shape[1])
-    axes = axes[:, variances >= 1e-5 * variances[-1]][:, ::-1]
-    level = np.sqrt(variances[-1]) or 1.0
-    return like((axes.T / level).astype(np.float32), mixture) @ centred, like((axes * level * peak).astype(np.float32), mixture)
+
+def D(p, d):  # type: ignore[no-untyped-def]
+    return replace(d, **{k: o(p + k, v) for k, v in vars(d).items()})
+
+
+ROUGH = Design(0, 22000, sharpness=12, power=1, exponent=1, kit_weight=5, head_start=0.5, exclusion=0, effort=0.5)
+LOW = Design(0, 0, sharpness=30, power=1.5, exponent=1, kit_weight=5, head_start=0.8, exclusion=0.17, effort=1)
+HIGH = Design(100, 22000, sharpness=35, power=2, exponent=1.4, kit_weight=12, head_start=0, exclusion=0.42, effort=1.3)
+"""The band is loud and pitched below the crossover, so there the background gets a head start. Above it,
+the same would hand the background the cymbals' wash."""
 
 
 def repaired(mixture: Array, sample_rate: int, hits: Hits, kit: Kit, settings: HitsSettings) -> Hits:
-    if not settings.repair:
-        return hits
-    return repair(stft_for(sample_rate).forward(principal_channels(mixture)[0]), sample_rate, hits, kit, settings).hits
-
-
-def design(p, *v):  # type: ignore[no-untyped-def]
-    return Design(*(o(p + k, x) for k, x in zip(("lo", "hi", "bw", "p", "ex", "kw", "hs", "e", "s"), v)))
+    """The hits that `estimate` would use."""
+    spectrogram = stft_for(sample_rate).forward(principal_channels(mixture)[0][:1])
+    return _repair(spectrogram, sample_rate, hits, kit, settings).hits
 
 
 def estimate(
-    mixture: Array, sample_rate: int, hits: Hits, kit: Kit, settings: HitsSettings, *, pieces: bool = False, one_shots: bool = False
+    mixture: Array,
+    sample_rate: int,
+    hits: Hits,
+    kit: Kit,
+    settings: HitsSettings,
+    *,
+    pieces: bool = False,
+    one_shots: bool = False,
 ) -> Estimate:
-    xp, stft = namespace(mixture), stft_for(sample_rate)
+    """The drums in one block of (channels, samples). Hit times count from its start; the kit is complete."""
+    stft = stft_for(sample_rate)
     signal, remix = principal_channels(mixture)
     spectrogram = stft.forward(signal)
-    mended = repair(spectrogram, sample_rate, hits, kit, settings) if settings.repair else Repair(hits)
+    mended = _repair(spectrogram, sample_rate, hits, kit, settings)
+    fit = Fit(mended.hits, {}, added=mended.added, dropped=mended.dropped)
     voices = voices_of(mended.hits, kit)
     if not voices:
-        return Estimate({"drums": np.zeros(mixture.shape, np.float32)}, Fit(mended.hits, {}, dropped=mended.dropped))
-    rough = MagnitudeModel(spectrogram[:o("1c", 9)], sample_rate, voices, design("1", 0, 22000, 20, 1, 1, 5, .5, 0, 20), settings)
-    low = Subband(stft, sample_rate, 256)
-    high = Subband(stft, sample_rate, min(stft.size, 2048), 0.3 * low.sample_rate)
-    high_waves = fit_waves(spectrogram, high, rough, settings, {})
-    low_waves = fit_waves(spectrogram, low, rough, settings, {wave.voice: wave.replay.positions / high.sample_rate for wave in high_waves}, any(wave.match for wave in high_waves))
-    bins = low.stft.bins
+        return Estimate({"drums": np.zeros(mixture.shape, np.float32)}, fit)
+    rough = MagnitudeModel(spectrogram[:1], sample_rate, voices, D("1", ROUGH), settings)
+    low, high = _layers(spectrogram, rough, voices, settings)
+    bins = low.subband.stft.bins
+    fade = like(np.interp(np.arange(bins) / bins, CROSSOVER, (1, 0)).astype(np.float32), signal)
 
-    def ramp(start: float, stop: float) -> Array:
-        return like(np.clip(np.log((np.arange(bins) + 1e-9) / bins / stop) / np.log(start / stop), 0, 1).astype(np.float32), signal)
+    def joined(notes: list[int] | None = None) -> Array:
+        both = high.drums(notes)
+        both[..., :bins] += fade * (low.drums(notes) - both[..., :bins])
+        return both
 
-    def subtracted(chosen: Sequence[int]) -> Array:
-        total = xp.zeros_like(spectrogram)
-        if signals := [wave.signal for wave in high_waves if wave.voice in chosen]:
-            total[..., : high.stft.bins] = high.spectrogram(sum(signals))
-            total[..., :bins] *= 1 - ramp(0.65, 0.93)
-        if signals := [wave.signal for wave in low_waves if wave.voice in chosen]:
-            total[..., :bins] += low.spectrogram(sum(signals)) * ramp(0.65, 0.93)
-        return total
+    drums = joined()
+    kept = background_kept(drums, spectrogram, sample_rate)
+    misfit = (spectrogram - drums) * like(1 - kept[:, None], signal) if kept.min() < 1 else None
 
-    everyone = range(len(voices))
-    waveforms = subtracted(everyone)
-    residual = spectrogram - waveforms
-    tight = {w.voice for w in low_waves} if high_waves and o("tight", 1) else set()
-    skins = [voice for i, voice in enumerate(voices) if voice.piece not in METAL and i not in tight]
-    above = MagnitudeModel(residual, sample_rate, voices, design("H", 100, 22000, 35, 2, 1.4, .27, 0, .42, 26), settings)
-    below = MagnitudeModel(residual, sample_rate, skins, design("L", 0, low.sample_rate / 2, 30, 1.5, 1, 7, .8, .17, 20), settings) if skins else None
-    fade = ramp(o("xo", 0.45), 0.98)
+    def audio(part: Array, notes: list[int] | None = None) -> np.ndarray:
+        if misfit is not None:
+            part += misfit if notes is None else misfit * rough.bands.spread(rough.share(notes), stft.bins)
+        return to_numpy(remix @ stft.inverse(part, mixture.shape[1]))
 
-    def stem(chosen: Sequence[int], own: Array) -> np.ndarray:
-        def masked(fit, bins):
-            d = fit.drums()
-            m = wiener_masks([d * o("dg", 1.05), fit.background()], settings.alpha)[0]
-            if len(chosen) < len(voices):
-                m *= fit.drums([voices[i].note for i in chosen]) / d
-            return fit.bands.spread(m, bins)
-        mask = masked(above, stft.bins)
-        mask[..., :bins] += fade * ((masked(below, bins) if below else 0) - mask[..., :bins])
-        return to_numpy(remix @ stft.inverse(own + mask * residual, mixture.shape[1]))
+    stems = {"drums": audio(drums)}
+    for name in {voice.piece.stem for voice in voices} if pieces else ():
+        notes = [voice.note for voice in voices if voice.piece.stem == name]
+        stems[name] = audio(joined(notes), notes)
+    history = rough.history | ({"midi": list(mended.dispersions)} if len(mended.dispersions) else {})
+    fit = replace(
+        fit,
+        dispersions={name: np.array(values) for name, values in history.items()},
+        factors=_factors(rough, low, high),
+        one_shots={note: to_numpy(remix @ one_shot(note, low, high, fade)) for note in low.waves if one_shots},
+        matches={note: wave.match for layer in (low, high) for note, wave in layer.waves.items() if wave.match},
+    )
+    return Estimate(stems, fit)
 
-    stems = {"drums": stem(everyone, waveforms)}
-    if pieces:
-        for name in {voice.piece.stem for voice in voices}:
-            chosen = [i for i in everyone if voices[i].piece.stem == name]
-            stems[name] = stem(chosen, subtracted(chosen))
-    dispersions = {name: np.array(values) for name, values in rough.history.items()}
-    factors = {"templates": to_numpy(rough.templates), "gains": to_numpy(rough.gains), "activations": to_numpy(rough.activations)}
-    shots = {voices[w.voice].note: to_numpy(remix @ low.to_full_rate(w.waveform)) for w in low_waves} if one_shots else {}
-    return Estimate(stems, Fit(mended.hits, dispersions, factors, mended.added, mended.dropped, shots, {voices[w.voice].note: w.match for w in (*high_waves, *low_waves) if w.match}))
+
+def _repair(spectrogram: Array, sample_rate: int, hits: Hits, kit: Kit, settings: HitsSettings) -> Repair:
+    return repair(spectrogram, sample_rate, hits, kit, settings) if settings.repair else Repair(hits)
+
+
+def _layers(spectrogram: Array, rough: MagnitudeModel, voices: list[Voice], settings: HitsSettings) -> list[Layer]:
+    """The low layer and the high one, fitted side by side once the sampled voices are known."""
+    stft, rate = rough.bands.stft, rough.bands.sample_rate
+    below = Subband(stft, rate, LOW_SIZE)
+    above = Subband(stft, rate, min(stft.size, HIGH_SIZE), from_hz=0.3 * below.sample_rate)
+    sampled = high_waves(spectrogram, above, rough, settings) if settings.waveform_rounds else []
+
+    def low() -> Layer:
+        lower = spectrogram[..., : below.stft.bins]
+        waves = low_waves(lower, below, rough, settings, sampled, above.sample_rate) if settings.waveform_rounds else []
+        # A sample's waveform leaves nothing to mask, and a template for it would only take in the band.
+        complete = {wave.voice.note for wave in waves if sampled and o("tight", 1)}
+        masked = [voice for voice in voices if voice.piece not in METAL and voice.note not in complete]
+        design = replace(LOW, high_hz=below.sample_rate / 2, power=settings.low_power)
+        return Layer(lower, below, waves, masked, D("L", design), settings)
+
+    def high() -> Layer:
+        return Layer(spectrogram, above, sampled, voices, D("H", replace(HIGH, power=settings.high_power)), settings)
+
+    jobs: list[Callable[[], Layer]] = [low, high]
+    with thread_map(len(jobs)) as mapper:
+        return list(mapper(lambda job: job(), jobs))
+
+
+def _factors(rough: MagnitudeModel, low: Layer, high: Layer) -> dict[str, np.ndarray]:
+    fits = {"rough": rough, "low": low.model, "high": high.model}
+    factors = {f"{name}.{key}": value for name, fit in fits.items() if fit for key, value in fit.factors().items()}
+    for name, layer in (("low", low), ("high", high)):
+        for note, wave in layer.waves.items():
+            factors[f"{name}.waveform.{note}"] = to_numpy(wave.waveform)
+    return factors

@@ -9,7 +9,7 @@ import scipy.fft
 from drumsep.audio import resample
 from drumsep.backend import moving_average, pad
 from drumsep.drums.hits_model.subband import Subband
-from drumsep.drums.hits_model.waveform import LEAD_S
+from drumsep.drums.hits_model.wave import LEAD_S
 from drumsep.drums.kit import Sample
 
 HEAD_S = 0.25

@@ -8,8 +8,8 @@ from drumsep.backend import Array, like, moving_average, namespace, pad, to_nump
 from drumsep.drums.hits_model.knots import triangles
 from drumsep.drums.hits_model.recognition import closest_samples
 from drumsep.drums.hits_model.subband import Subband
-from drumsep.drums.hits_model.voices import Voice
-from drumsep.drums.hits_model.waveform import LEAD_S, LONGEST_S, Wave, Weights, update_hits, weigh
+from drumsep.drums.hits_model.wave import LEAD_S, LONGEST_S, Wave
+from drumsep.drums.hits_model.waveform import Weights, update_hits, weigh
 from drumsep.drums.hits_model.replay import Replay
 from drumsep.tf.stft import Stft, power
 
@@ -20,53 +20,61 @@ UNLIKE = 0.5
 """A sample less alike than this is not worth fitting."""
 RECOGNISED = 0.25
 """A sample is the record's own if it leaves less than this share of the waveform unexplained."""
+PLACED = 0.6
+"""The same for a rare piece, once others have shown that the kit is the record's own."""
+EQUALISER_KNOTS = 9
+STIFFNESS = 100.0
+"""The prior precision of the relative step between neighbouring knots."""
 
 
-def recognise(wave: Wave, voice: Voice, weights: Weights, subband: Subband) -> None:
-    """Give the wave the kit sample that explains its waveform, if there is one."""
-    best = o("rec", RECOGNISED)
-    evidence = None
-    for candidate in closest_samples(to_numpy(wave.waveform[0]), voice.samples, subband):
-        if candidate.likeness > o("unl", UNLIKE):
-            evidence = evidence or _Evidence(wave, weights, subband.sample_rate)
-            sound = candidate.in_subband(subband, LONGEST_S)
-            _, unexplained = evidence.fit(sound, wave.replay.length)
-            if o("show", 0): print(voice.note, len(voice.level), subband.size, candidate.name, round(candidate.pitch, 4), round(candidate.likeness, 2), round(unexplained, 3))
-            if unexplained < best:
-                best, wave.match, wave.sample = unexplained, candidate.name, sound
-    if evidence:
-        _adopt(wave, evidence)
+def recognise(wave: Wave, weights: Weights, subband: Subband, *, always: bool) -> None:
+    """Couple the wave to the kit sample that explains its waveform, or `always` to the closest one."""
+    candidates = closest_samples(to_numpy(wave.waveform[0]), wave.voice.samples, subband)
+    candidates = [candidate for candidate in candidates if always or candidate.likeness > UNLIKE]
+    if not candidates:
+        return
+    evidence = _Evidence(wave, weights, subband.sample_rate)
+    sounds = [candidate.in_subband(subband, LONGEST_S) for candidate in candidates]
+    unexplained = [evidence.fit(sound, wave.replay.length)[1] for sound in sounds]
+    best = int(np.argmin(unexplained))
+    if unexplained[best] < RECOGNISED:
+        wave.match = candidates[best].name
+    if wave.match or always:
+        _adopt(wave, sounds[best], evidence)
 
 
-def place_sample(wave: Wave, voice: Voice, signal: Array, stft: Stft, subband: Subband) -> Wave | None:
-    """Where the kit is the record's own: look for its samples at hits too few or faint to learn a waveform from."""
-    xp, rate = namespace(signal), subband.sample_rate
-    best, placed = o("rec2", 0.6), None
-    for candidate in closest_samples(to_numpy(wave.waveform[0]), voice.samples, subband):
+def place_sample(guess: Wave, signal: Array, stft: Stft, subband: Subband) -> Wave | None:
+    """Where the kit is the record's own: look for a sample at hits too few or faint to learn a waveform from."""
+    xp, rate, voice, length = namespace(signal), subband.sample_rate, guess.voice, guess.replay.length
+    least, placed = PLACED, None
+    for candidate in closest_samples(to_numpy(guess.waveform[0]), voice.samples, subband):
         sound = replace(candidate, pitch=1.0, delay_s=LEAD_S).in_subband(subband, LONGEST_S)
-        length = wave.replay.length
-        shape = like(pad(sound[:, :length], 0, max(0, length - sound.shape[1])), signal)
-        levels = xp.sqrt(xp.sum(wave.waveform**2, axis=1, keepdims=True) / (xp.sum(shape**2) + 1e-20))
-        levels[1:] = 0
-        trial = Wave(wave.voice, shape * levels, Replay(wave.listed, 1e-3 * wave.levels, length, signal), wave.levels, wave.listed, precise=wave.precise)
-        for _ in range(o("pit", 3)):
+        shape = like(_of_length(sound, length), signal)
+        shape = shape * xp.sqrt(xp.sum(guess.waveform[0] ** 2) / (xp.sum(shape**2) + 1e-20))
+        silent = Replay(guess.listed, np.zeros(len(guess.listed)), length, signal)
+        trial = Wave(voice, pad(shape, 0, signal.shape[0] - 1, axis=0), silent, guess.listed, guess.precise)
+        for _ in range(o("pit", 2)):
             update_hits(trial, weigh(signal, [trial], stft), rate)
         evidence = _Evidence(trial, weigh(signal, [trial], stft), rate)
-        _, unexplained = evidence.fit(sound, length)
-        if o("show", 0): print("place", voice.note, len(voice.level), subband.size, candidate.name, round(unexplained, 3))
-        if unexplained < best:
-            best, placed, trial.match, trial.sample = unexplained, trial, candidate.name, sound
-            _adopt(trial, evidence)
+        unexplained = evidence.fit(sound, length)[1]
+        if unexplained < least:
+            least, placed, trial.match = unexplained, trial, candidate.name
+            _adopt(trial, sound, evidence)
+        if least < RECOGNISED:
+            break
     return placed
 
 
-def _adopt(wave: Wave, evidence: "_Evidence") -> None:
-    """Replace the waveform by its fitted sample, for as long as that rings."""
-    if wave.sample is not None:
-        left = np.cumsum(wave.sample[0, ::-1] ** 2)
-        wave.resize(max(wave.replay.length, int(np.count_nonzero(left > 1e-4 * left[-1]))))
-        wave.waveform = wave.mean = evidence.fit(wave.sample, wave.replay.length)[0]
-        wave.fresh = False
+def _of_length(sound: np.ndarray, length: int) -> np.ndarray:
+    return pad(sound[:, :length], 0, max(0, length - sound.shape[1]))
+
+
+def _adopt(wave: Wave, sound: np.ndarray, evidence: "_Evidence") -> None:
+    """Replace the waveform by the fitted sample, for as long as that rings."""
+    left = np.cumsum(sound[0, ::-1] ** 2)
+    wave.resize(max(wave.replay.length, int(np.count_nonzero(left > 1e-4 * left[-1]))))
+    wave.waveform = wave.mean = evidence.fit(sound, wave.replay.length)[0]
+    wave.sample, wave.fresh = sound, False
 
 
 def refit_sample(wave: Wave, weights: Weights, sample_rate: float) -> None:
@@ -83,17 +91,16 @@ class _Evidence:
         precision = weights.precision(wave.replay) + 1e-20
         current = self._stft.forward(wave.waveform)
         self._value = to_numpy(current + self._stft.forward(wave.replay.adjoint(weights.residual)) / precision)
-        self._noise = to_numpy(1 / precision)
         # No cell counts for more than 20 dB, or the loudest few would decide everything.
-        self._weight = 1 / (self._noise + o("sat", 0.01) * moving_average(moving_average(power(self._value), 3, 1), 3, 2))
+        self._weight = 1 / (to_numpy(1 / precision) + 0.01 * moving_average(moving_average(power(self._value), 3, 1), 3, 2))
 
     def fit(self, sound: np.ndarray, length: int) -> tuple[Array, float]:
         """The sound under its best smooth equaliser and envelope, and the share that it leaves unexplained."""
         stft, value, weight = self._stft, self._value, self._weight
-        whole = stft.forward(pad(sound[:, :length], 0, max(0, length - sound.shape[1])))
+        whole = stft.forward(_of_length(sound, length) / (np.linalg.norm(sound) + 1e-20)).astype(complex)
         seen = whole[:, : value.shape[1]]
         hz = stft.frequencies(self._rate)
-        over_hz = triangles(np.linspace(np.log(40), np.log(hz[-1]), o("eqn", 9)), np.log(hz + 1))
+        over_hz = triangles(np.linspace(np.log(40), np.log(hz[-1]), EQUALISER_KNOTS), np.log(hz + 1))
         over_s = triangles(KNOTS_S, stft.centre(np.arange(whole.shape[1])) / self._rate - LEAD_S)
         cross, energy = weight * seen.conj() * value, weight * power(seen)
         envelope = np.ones((whole.shape[1], 1), np.float32)
@@ -101,15 +108,17 @@ class _Evidence:
             known = envelope[: value.shape[1]]
             terms = zip((cross * known).sum(axis=1), (energy * known**2).sum(axis=1), strict=True)
             equaliser = np.stack([_smooth_ratio(*channel, over_hz) for channel in terms])[:, None]
+            if np.sum(energy * power(equaliser)) < 1:  # Nothing of it is there, so no envelope can be told.
+                break
             by_frame = (cross * equaliser.conj()).real.sum(axis=(0, 2)), (energy * power(equaliser)).sum(axis=(0, 2))
             envelope = _smooth_ratio(*(pad(part, 0, whole.shape[1] - len(part)) for part in by_frame), over_s)[:, None]
-        fitted = (whole * equaliser * envelope).astype(np.complex64)
+        fitted = whole * equaliser * envelope
         model = fitted[:, : value.shape[1]]
         # Measured where the fitted sample should be audible; elsewhere there is only noise to explain.
         audible = weight * power(model)
         audible = audible / (1 + audible)
         unexplained = np.sum(audible * weight * power(value - model)) / (np.sum(audible * weight * power(value)) + 1e-20)
-        return like(stft.inverse(fitted, length), self._example), float(unexplained) if audible.sum() > 10 else 1.0
+        return like(stft.inverse(fitted, length).astype(np.float32), self._example), float(unexplained) if audible.sum() > 10 else 1.0
 
 
 def _smooth_ratio(cross: np.ndarray, energy: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -117,5 +126,5 @@ def _smooth_ratio(cross: np.ndarray, energy: np.ndarray, basis: np.ndarray) -> n
     normal = (basis * energy.astype(float)) @ basis.T
     steps = np.diff(np.eye(len(basis)), axis=0)
     typical = np.abs(cross).sum() / (energy.sum() + 1e-30) + 1e-20
-    normal += (o('stiff', 100) / typical**2) * (steps.T @ steps + 1e-6 * np.eye(len(basis)))
+    normal += (STIFFNESS / typical**2) * (steps.T @ steps + 1e-6 * np.eye(len(basis)))
     return np.linalg.solve(normal, basis @ cross) @ basis

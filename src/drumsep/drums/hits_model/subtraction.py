@@ -1,20 +1,19 @@
 """Which voices get a waveform in each subband, and the rounds that fit them."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from drumsep.backend import Array, add_at, namespace, pad
+from drumsep.backend import Array, add_at, namespace
 from drumsep.drums.hits_model.deviation import deviations
-from drumsep.drums.hits_model.first_guess import align_hits, mean_wave
+from drumsep.drums.hits_model.first_guess import align_hits, first_guess
 from drumsep.drums.hits_model.magnitude import MagnitudeModel
-from drumsep.drums.hits_model.replay import Replay
 from drumsep.drums.hits_model.sample_prior import place_sample, recognise, refit_sample
 from drumsep.drums.hits_model.settings import HitsSettings
 from drumsep.drums.hits_model.subband import Subband
-from drumsep.drums.hits_model.voices import METAL, RINGING
-from drumsep.drums.hits_model.waveform import LONGEST_S, Wave, render, update_hits, update_waveforms, weigh
+from drumsep.drums.hits_model.voices import METAL, Voice
+from drumsep.drums.hits_model.wave import LONGEST_S, Wave
+from drumsep.drums.hits_model.waveform import render, update_hits, update_waveforms, weigh
 from drumsep.drums.pieces import Piece
 from drumsep.tf.stft import Stft
 from drumsep.tf.wiener import wiener_masks
@@ -22,83 +21,120 @@ from drumsep.tf.wiener import wiener_masks
 from drumsep.drums.hits_model.tune import o
 
 FEWEST_HITS = 4
+"""With fewer, a waveform cannot be told from the band under it."""
+REPEATS = 0.35
+"""The correlation between hits, in the high band, above which a voice is taken to be a sample. Acoustic
+drums measure under 0.3 there, and samples over 0.45."""
 
 
-def fit_waves(spectrogram: Array, subband: Subband, rough: MagnitudeModel, settings: HitsSettings, known: dict[int, np.ndarray], own_kit: bool = False) -> list[Wave]:
-    xp, rate, high = namespace(spectrogram), subband.sample_rate, bool(subband.from_hz)
-    if not settings.waveform_rounds:
+def high_waves(spectrogram: Array, subband: Subband, rough: MagnitudeModel, settings: HitsSettings) -> list[Wave]:
+    """Only sampled drums repeat up here. Kicks are left out: they would lock on the hi-hat played with them."""
+    voices = [voice for voice in rough.voices if voice.piece != Piece.KICK]
+    estimate = _rough_estimate(spectrogram[:1], subband, rough, None)
+
+    def repeats(voice: Voice) -> bool:
+        some = voice.time_s[np.unique(np.linspace(0, len(voice.time_s) - 1, 10).astype(int))]
+        return len(some) >= FEWEST_HITS and np.median(align_hits(estimate, some, subband)[1]) > REPEATS
+
+    sampled = list(filter(repeats, voices))
+    if not sampled:
         return []
-    drums = rough.drums()
-    share = wiener_masks([drums, rough.background()], 1.5)[0] / (drums + 1e-20)
-    bins = subband.stft.bins
-    signal = subband.signal(spectrogram)
-    size = o("hn", subband.size // 2) if high else o("wn", 2 * subband.size)
-    stft = Stft(size, size // 2)
-    eligible = [i for i, v in enumerate(rough.voices) if (v.piece != Piece.KICK if high else v.piece not in METAL)]
+    if spectrogram.shape[0] > 1:
+        others = _rough_estimate(spectrogram[1:], subband, rough, None)
+        estimate = namespace(estimate).concat([estimate, others])
+    fit = _Rounds(subband.signal(spectrogram), subband, Stft(subband.size // 2, subband.size // 4), settings, {})
+    # Little of the band is up here, so the solver needs half the work.
+    rounds, steps = o("hr", max(1, settings.waveform_rounds - 1)), o("hs", max(1, settings.solver_steps // 2))
+    return fit.run([first_guess(voice, estimate, subband) for voice in sampled], voices, rounds, steps, own_kit=False)
 
-    def masked(chosen: Sequence[int] | None) -> Array:
-        return subband.signal(spectrogram[..., :bins] * rough.bands.spread(share * rough.drums(chosen and [rough.voices[i].note for i in chosen]), bins))
 
-    def guess(index: int, estimate: Array) -> Wave:
-        voice = rough.voices[index]
-        if index in known:
-            positions = known[index] * rate
-        else:
-            positions, _ = align_hits(estimate, voice.time_s, rate, o("hwh", 1.0) if high else o("iwh", 0.0))
-        length_s = (o("Lhr", 0.6) if voice.piece in RINGING else o("Lh", 0.25)) if high else o("Lw", 0.38)
-        wave = mean_wave(index, voice, estimate, positions, round(length_s * rate), rate)
-        if index in known:
-            wave.listed, wave.precise = positions, True
-        return wave
-
-    frequent = [i for i in eligible if len(rough.voices[i].time_s) >= FEWEST_HITS]
-    if high and frequent:
-        together = masked(None)
-        def repeats(voice):
-            some = voice.time_s[np.unique(np.linspace(0, len(voice.time_s) - 1, 12).astype(int))]
-            return np.median(align_hits(together, some, rate, 1.0)[1]) > o("thr", 0.35)
-        frequent = [i for i in frequent if repeats(rough.voices[i])]
-        waves = [guess(i, together if o("tog", 1) else masked([i])) for i in frequent]
-    else:
-        waves = [guess(i, masked([i])) for i in frequent]
-    if not waves:
-        return []
-    rounds = o("hrounds", settings.waveform_rounds) if high else settings.waveform_rounds
-    steps = o("hsteps", settings.solver_steps) if high else settings.solver_steps
-    for round_ in range(rounds + o("extra", 2)):
-        if round_ >= rounds and not any(wave.match or wave.fresh for wave in waves):
-            break
-        if round_:
-            weights = weigh(signal, waves, stft)
-            for wave in waves:
-                refit_sample(wave, weights, rate)
-                update_hits(wave, weights, rate)
-        weights = weigh(signal, waves, stft)
-        if round_ == o("rround", 2):
-            for wave in waves:
-                recognise(wave, rough.voices[wave.voice], weights, subband)
-            if own_kit or any(wave.match for wave in waves):
-                by_voice = {wave.voice: wave for wave in waves}
-                for index in eligible:
-                    if index not in by_voice or not by_voice[index].match:
-                        others = [wave for wave in by_voice.values() if wave.voice != index]
-                        left = signal - render(others, [wave.waveform for wave in others], signal)
-                        if placed := place_sample(by_voice.get(index) or guess(index, left), rough.voices[index], left, stft, subband):
-                            by_voice[index] = placed
-                waves = list(by_voice.values())
-                weights = weigh(signal, waves, stft)
-        update_waveforms(waves, weights, steps)
-        if 0 < round_ < rounds:
-            for wave in waves:
-                length = wave.replay.length
-                energy = xp.sum(wave.waveform**2, axis=0)
-                if not wave.match and length < LONGEST_S * rate / 2 and float(xp.sum(energy[-length // 4 :])) > o("grow", 0.02) * float(xp.sum(energy)):
-                    wave.resize(round(o("gf", 2) * length))
-    for wave in waves:
-        wave.signal = render([wave], [wave.waveform], signal)
-    if not high:
-        for wave, stretches in zip(waves, deviations(waves, weigh(signal, waves, stft), rate, bool(known) or own_kit), strict=True):
-            wave.looseness = float(xp.sqrt(xp.sum(stretches**2) / (xp.sum(wave.signal**2) + 1e-20)))
-            if o('showl', 0): print(rough.voices[wave.voice].note, round(wave.looseness, 3))
+def low_waves(
+    spectrogram: Array,
+    subband: Subband,
+    rough: MagnitudeModel,
+    settings: HitsSettings,
+    above: Sequence[Wave],
+    above_rate: float,
+) -> list[Wave]:
+    """Every drum with a skin repeats down here, more or less. The waves `above` give their hits' exact times."""
+    voices = [voice for voice in rough.voices if voice.piece not in METAL]
+    known = {wave.voice.note: wave.replay.positions * (subband.sample_rate / above_rate) for wave in above}
+    waves = [
+        first_guess(voice, _rough_estimate(spectrogram, subband, rough, voice), subband, known.get(voice.note))
+        for voice in voices
+        if len(voice.time_s) >= FEWEST_HITS
+    ]
+    signal, stft = subband.signal(spectrogram), Stft(2 * subband.size, subband.size)
+    fit = _Rounds(signal, subband, stft, settings, known)
+    own_kit = any(wave.match for wave in above)
+    waves = fit.run(waves, voices, settings.waveform_rounds, o("ls", settings.solver_steps), own_kit=own_kit)
+    if waves:
+        changes = deviations(waves, weigh(signal, waves, stft), subband.sample_rate, sampled=bool(above))
+        for wave, stretches in zip(waves, changes, strict=True):
             add_at(wave.signal, wave.replay.starts, stretches)
     return waves
+
+
+def _rough_estimate(spectrogram: Array, subband: Subband, rough: MagnitudeModel, voice: Voice | None) -> Array:
+    """One voice, or all, as the first magnitude fit separates it."""
+    mask = wiener_masks([rough.drums(), rough.background()], 1.5)[0]
+    if voice:
+        mask *= rough.share([voice.note])
+    bins = subband.stft.bins
+    return subband.signal(spectrogram[..., :bins] * rough.bands.spread(mask, bins))
+
+
+class _Rounds:
+    """Alternates between the hits and the waveforms, and brings in the kit once these are clear enough."""
+
+    def __init__(
+        self, signal: Array, subband: Subband, stft: Stft, settings: HitsSettings, known: Mapping[int, np.ndarray]
+    ) -> None:
+        self._signal, self._subband, self._stft, self._known = signal, subband, stft, known
+        self._dispersion = settings.kit_dispersion
+
+    def run(self, waves: list[Wave], voices: Sequence[Voice], rounds: int, steps: int, *, own_kit: bool) -> list[Wave]:
+        signal, stft, rate = self._signal, self._stft, self._subband.sample_rate
+        for index in range(rounds + o("extra", 2)):
+            # The extra rounds are for waveforms that a sample or a longer tail has just changed.
+            if index >= rounds and not any(wave.match or wave.fresh for wave in waves):
+                break
+            if index and waves:
+                weights = weigh(signal, waves, stft)
+                for wave in waves:
+                    refit_sample(wave, weights, rate)
+                    update_hits(wave, weights, rate)
+            if index == min(2, rounds - 1):
+                waves = self._with_kit(waves, voices, own_kit)
+            if waves:
+                update_waveforms(waves, weigh(signal, waves, stft), steps, self._dispersion)
+            for wave in waves:
+                if 0 < index < rounds and wave.sample is None and _is_cut_short(wave, rate):
+                    wave.resize(2 * wave.replay.length)
+        for wave in waves:
+            wave.signal = render([wave], signal)
+        return waves
+
+    def _with_kit(self, waves: list[Wave], voices: Sequence[Voice], own_kit: bool) -> list[Wave]:
+        signal, subband = self._signal, self._subband
+        weights = weigh(signal, waves, self._stft)
+        for wave in waves:
+            recognise(wave, weights, subband, always=bool(self._dispersion))
+        by_note = {wave.voice.note: wave for wave in waves}
+        if own_kit or any(wave.match for wave in waves):
+            for voice in voices:
+                own = by_note.get(voice.note)
+                if not (own and own.match):
+                    left = signal - render([wave for wave in by_note.values() if wave is not own], signal)
+                    guess = own or first_guess(voice, left, subband, self._known.get(voice.note))
+                    if placed := place_sample(guess, left, self._stft, subband):
+                        by_note[voice.note] = placed
+        return list(by_note.values())
+
+
+def _is_cut_short(wave: Wave, sample_rate: float) -> bool:
+    """Whether the waveform is still ringing at its end. A bass note in it would not decay so steadily."""
+    xp, quarter = namespace(wave.waveform), wave.replay.length // 4
+    first, second, third, last = (float(xp.sum(wave.waveform[:, i * quarter : (i + 1) * quarter] ** 2)) for i in range(4))
+    decays = second < 1.3 * first and third < 0.8 * second and last < 0.8 * third
+    return decays and last > 0.02 * (first + second + third) and wave.replay.length < LONGEST_S * sample_rate / 2

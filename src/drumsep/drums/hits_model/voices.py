@@ -13,7 +13,7 @@ METAL = {*STEMS["hihat"], *STEMS["cymbals"], Piece.TAMBOURINE, Piece.SHAKER, Pie
 """Pieces with next to nothing in the low band."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Voice:
     note: int
     time_s: np.ndarray
@@ -24,6 +24,11 @@ class Voice:
     @property
     def piece(self) -> Piece:
         return PIECE_OF_NOTE[self.note]
+
+    @property
+    def unit_level(self) -> np.ndarray:
+        """`level` with a mean square of 1."""
+        return self.level / np.sqrt(np.mean(self.level**2))
 
     def typical_sound(self, sample_rate: int) -> np.ndarray:
         """The first usable sample, (channels, samples)."""

@@ -182,6 +182,15 @@ def test_real_songs_midi_is_told_from_anothers(shared):
         assert located_in(mix, read_score([shared / "songs" / other / "rough.mid"])).source == "wrong-midi"
 
 
+def test_the_strokes_of_a_flam_stay_apart(clip):
+    snares = clip.exact[(clip.exact.note == 38) & (clip.exact.velocity > 60)]
+    flammed = Hits.join([clip.exact, snares.shifted(-0.035)])
+    swaying = replace(flammed, time_s=flammed.time_s + 0.1 * np.sin(flammed.time_s / 3))
+    hits = located_in(clip.mix, Score(swaying)).hits
+    assert np.sum(hits.note == 38) == np.sum(flammed.note == 38)
+    assert np.diff(hits.time_s[hits.note == 38]).min() > 0.015
+
+
 def test_real_songs(shared):
     for folder in song_folders(shared / "songs"):
         song = read_song(folder)

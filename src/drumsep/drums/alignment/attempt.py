@@ -6,7 +6,7 @@ import numpy as np
 
 from drumsep.drums.alignment.evidence import Evidence, Features, learn_evidence
 from drumsep.drums.alignment.grid import looped
-from drumsep.drums.alignment.route import STEP_CELLS, Run, find_route, steady_cells
+from drumsep.drums.alignment.route import JUMP, STEP_CELLS, Run, find_route, steady_cells
 from drumsep.drums.alignment.timing import LATEST_START_S, rough_hits
 from drumsep.drums.hits import Hits, Score
 from drumsep.drums.onsets import running_mean
@@ -70,11 +70,11 @@ def learned(features: Features, score: Score, runs: list[Run]) -> Attempt | None
     return Attempt(score, runs, evidence, max(LEAST_UNIT, evidence.gains(placed).sum() / steps))
 
 
-def refined(attempt: Attempt) -> Attempt:
+def refined(attempt: Attempt, jump: float = JUMP) -> Attempt:
     """Search again with the learned evidence and the changes of tempo that the last route showed."""
     stretch, evidence = attempt.stretch, attempt.evidence
     score = looped(attempt.score, evidence.features.duration_s / stretch)
-    route = find_route(evidence, score.hits, stretch, _following_cells(attempt), attempt.unit)
+    route = find_route(evidence, score.hits, stretch, _following_cells(attempt), attempt.unit, jump)
     return (
         learned(evidence.features, score, _without_poor_copies(evidence, score.hits, route.runs)) or attempt
     )

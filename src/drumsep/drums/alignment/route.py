@@ -59,11 +59,13 @@ class Route:
     """The gain in log-likelihood, less the penalties."""
 
 
-def find_route(evidence: Evidence, hits: Hits, stretch: float, cell_s: np.ndarray, unit: float) -> Route:
+def find_route(
+    evidence: Evidence, hits: Hits, stretch: float, cell_s: np.ndarray, unit: float, jump: float = JUMP
+) -> Route:
     """The best route through `hits`, whose times are expected to be `stretch` times as long in the recording.
 
     `cell_s` holds the time of each of the recording's cells, in whole steps; spacing them unevenly follows
-    a tempo that drifts. `unit` scales the penalties.
+    a tempo that drifts. `unit` scales the penalties, of which `jump` is one.
     """
     cell_rate = evidence.features.cell_rate
     used, rows = np.unique(evidence.rows(hits), return_inverse=True)
@@ -81,7 +83,7 @@ def find_route(evidence: Evidence, hits: Hits, stretch: float, cell_s: np.ndarra
     roll *= CELL_FRAMES * np.sqrt((ROLL_BLUR_FRAMES**-2 + BLUR_FRAMES**-2) / (2 * np.pi))
     roll = np.vstack([roll, impulses(np.zeros_like(rows), position, -costs, (1, cells))])
 
-    path, value = _Viterbi(len(heard), blocks, unit).search(heard, windows(roll, STEP_CELLS, 1))
+    path, value = _Viterbi(len(heard), blocks, unit, jump).search(heard, windows(roll, STEP_CELLS, 1))
     runs = []
     for steps, starts in path:
         middle = STEP_CELLS // 2
@@ -107,8 +109,8 @@ class _Viterbi:
     to rest there is free, and to go on is always a jump.
     """
 
-    def __init__(self, steps: int, blocks: int, unit: float) -> None:
-        self.blocks, self.unit = blocks, unit
+    def __init__(self, steps: int, blocks: int, unit: float, jump: float) -> None:
+        self.blocks, self.unit, self.jump = blocks, unit, unit * jump
         self.drift = (unit * DRIFT * np.arange(-SLACK_CELLS, SLACK_CELLS + 1) ** 2).astype(np.float32)
         self.pause = np.full(blocks, unit * PAUSE, np.float32)
         self.pause[-1] = 0
@@ -150,7 +152,7 @@ class _Viterbi:
     def _entries(self, step: int) -> np.ndarray:
         """For each block, the best total with which `step` can start playing there after a rest."""
         resting = self.resting[step]
-        entries = np.full_like(resting, resting.max() - self.unit * JUMP)
+        entries = np.full_like(resting, resting.max() - self.jump)
         for ahead in range(3):
             near = entries[ahead : ahead + self.blocks - 1]
             np.maximum(near, resting[: len(near)], out=near)
@@ -210,7 +212,7 @@ class _Viterbi:
             path.append((np.arange(step, step + len(cells)), np.array(cells[::-1])))
             ahead = cell // STEP_CELLS - np.arange(self.blocks)
             ahead[-1] = -1
-            origins = self.resting[step] - self.unit * JUMP * ((ahead < 0) | (ahead > 2))
+            origins = self.resting[step] - self.jump * ((ahead < 0) | (ahead > 2))
             place = self._rest_began(step, int(origins.argmax()))
         return path[::-1], value
 

@@ -16,6 +16,7 @@ from drumsep.drums.onsets import Onsets
 
 AS_WRITTEN_FAVOUR = 0.5
 """The share by which another alignment must beat the score's own times."""
+RELUCTANT_JUMP = 12
 SHORTEST_SECTION_S = 10
 FAINT, CLEAR = 10, 30
 """Information a step, in nats. Hits at random times stay below the first, clear drums exceed the second."""
@@ -106,7 +107,12 @@ def _align_at_one_tempo(onsets: Onsets, score: Score, bpm: float | None) -> Alig
         return Alignment([], guessed, score)
     best = max(attempts, key=merit)
     if best is not written and not best.is_steady:
-        best = refined(best)
+        options = [refined(best)]
+        if len(best.runs) > 2:
+            # Where the tempo strays far, jumping to a passage written at that tempo beats following it,
+            # until the steps are spaced to follow it too.
+            options.append(refined(refined(best, RELUCTANT_JUMP)))
+        best = max(options, key=merit)
     return _placed(written, whole=True) if written and best.is_as_written else _placed(best)
 
 

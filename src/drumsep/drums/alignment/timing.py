@@ -112,7 +112,8 @@ def _time_hits(
     heard = around(pulse_s)
     heard /= _typical_of_row(heard.max(axis=1), rows, typical)[:, None]
     away = 0.1 * (shifts / (PLAY_S * frame_rate)) ** 2
-    time_s = pulse_s + _peaks(heard, np.minimum(away, STRAY + 0.02 * away)) / frame_rate
+    moves_s = _peaks(heard, np.minimum(away, STRAY + 0.02 * away)) / frame_rate
+    time_s = pulse_s + _keep_flams(moves_s, pulse_s, rough.note)
 
     trust = core * np.clip(sample(curves, rows, time_s * frame_rate) / typical, 0.02, 1.5) ** 2
     stretch, offset_s = _robust_line(score_s, time_s, trust, run.stretch)
@@ -162,6 +163,21 @@ def _peaks(heard: np.ndarray, cost: np.ndarray) -> np.ndarray:
     before, at, after = np.take_along_axis(value, best[:, None] + np.arange(-1, 2), axis=1).T
     between = 0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-9)
     return best - heard.shape[1] // 2 + between.clip(-0.5, 0.5)
+
+
+def _keep_flams(moves_s: np.ndarray, pulse_s: np.ndarray, notes: np.ndarray) -> np.ndarray:
+    """Where two strokes of one drum would move onto one peak, the further one moves as the nearer does."""
+    order = np.argsort(notes, kind="stable")
+    early, late = order[:-1], order[1:]
+    merging = (notes[early] == notes[late]) & (
+        moves_s[early] - moves_s[late] > (pulse_s[late] - pulse_s[early]) / 2
+    )
+    early, late = early[merging], late[merging]
+    kept_s = moves_s.copy()
+    kept_s[early] = kept_s[late] = np.where(
+        np.abs(moves_s[early]) < np.abs(moves_s[late]), moves_s[early], moves_s[late]
+    )
+    return kept_s
 
 
 def _robust_line(x: np.ndarray, y: np.ndarray, trust: np.ndarray, guess: float) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from benchmarks.bench import Bench, timing_environment
 from benchmarks.corpus import ROOT, Corpus, find_data
 
 SECTIONS = ("quality", "dispersions", "cases", "ear", "speed", "commands", "hour")
-PROGRAMS = ("alignment", "engine", "hrnmf")
+PROGRAMS = ("alignment", "transcription", "engine", "hrnmf")
 """Sections that are programs of their own, as in `python -m benchmarks.engine`."""
 
 
@@ -88,7 +88,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _run_program(name: str, data: Path | None) -> None:
-    options = ["--songs", data / "songs"] if data and name == "alignment" else []
+    options = ["--songs", data / "songs"] if data and name in ("alignment", "transcription") else []
     command = [sys.executable, "-m", f"benchmarks.{name}", *options]
     subprocess.run(command, cwd=ROOT, env=timing_environment(), check=True)
 

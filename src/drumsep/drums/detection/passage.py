@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from drumsep.drums.detection.levels import SAME_STROKE, Levels, distance, peaks
+from drumsep.drums.detection.levels import SAME_STROKE, Levels, distance, peaks, widened
 from drumsep.drums.detection.matching import Matcher
 from drumsep.drums.detection.presence import KICK, METAL, SNARE, TOM, evidence_db, pulse_support
 from drumsep.drums.detection.strokes import Strokes, clearest, refined
@@ -14,8 +14,8 @@ from drumsep.drums.pieces import STEMS, Piece
 
 COMPANY_S = 2.5
 """A doubtful hit counts only this near to a certain one."""
-EARLY_S = 0.004
-"""How long before the peak of a filter's output the attack is."""
+LAG_S = {"kick": 0.005, "snare": 0.005, "toms": 0.005, "hihat": -0.003}
+"""From an attack to the peak of its cue. Skins take a few cycles to sound."""
 USUAL_VELOCITY = 90
 
 
@@ -54,7 +54,7 @@ class Passage:
     def hits_of(self, stem: str, strokes: Strokes) -> Hits:
         notes = self._metal_notes(strokes) if stem == "hihat" else np.full(len(strokes), STEMS[stem][0].note)
         velocity = np.clip(np.round(USUAL_VELOCITY * strokes.height**1.5), 1, 127)
-        return Hits.of(np.maximum(self.levels.time_s(strokes.frame) - EARLY_S, 0), notes, velocity)
+        return Hits.of(np.maximum(self.levels.time_s(strokes.frame) - LAG_S[stem], 0), notes, velocity)
 
     @cached_property
     def _kick(self) -> Drum:
@@ -63,15 +63,22 @@ class Passage:
         seeds = clearest(cue, peaks(cue), 0.8 * self._seconds)
         strokes = refined(seeds, cue, self.matcher, 0.6, 0.5, levels.transient)
         evidence = evidence_db(levels, strokes.nearest, KICK)
-        return Drum(strokes, evidence, certain=evidence > 0.5, likely=evidence > -8)
+        return Drum(strokes, evidence, certain=evidence > 0.5, likely=evidence > -6)
 
     @cached_property
     def _snare(self) -> Drum:
-        """Both a body and wires. A kick's click has a little of each, so it is marked down."""
+        """Both a body and wires. A kick has some of each, so one with a snare must outdo the barest."""
         levels = self.levels
         cue = levels.transient_in((160, 500), (500, 12000))
-        cue[distance(np.arange(len(cue)), self._kick.strokes.frame) <= SAME_STROKE] *= 0.8
-        seeds = clearest(cue, peaks(cue), 0.8 * self._seconds)
+        kicks, seconds = self._kick.strokes, self._seconds
+        gap = distance(np.arange(len(cue)), kicks.frame)
+        if len(kicks) >= 4:
+            heights = widened(cue, 2)
+            cue[(gap <= SAME_STROKE) & (heights < 1.4 * np.quantile(heights[kicks.nearest], 0.25))] = 0
+        cue[gap <= SAME_STROKE] *= 0.8
+        if self._kick.certain:
+            seconds = np.sum(gap < 1.5 * levels.frame_rate) / levels.frame_rate
+        seeds = clearest(cue, peaks(cue), 0.8 * seconds)
         strokes = refined(seeds, cue, self.matcher, 0.7, 0.55, levels.transient[:, levels.hz > 160])
         evidence = evidence_db(levels, strokes.nearest, SNARE)
         return Drum(
@@ -105,9 +112,10 @@ class Passage:
         if not len(bare):
             return Drum(bare, -np.inf, certain=False, likely=False)
         evidence = evidence_db(levels, bare.nearest, METAL)
-        # Sibilants are as bright as a hi-hat, but keep no pulse. And a buried kit shows in no one drum, so
-        # a kick that nearly convinces counts too.
-        steadiness = min(np.median(pulse_support(bare.frame, strokes.frame, strokes.frame)), 4)
+        # Sibilants are as bright as a hi-hat, but are few and keep no pulse. And a buried kit shows in no
+        # one drum, so a kick that nearly convinces counts too.
+        pulse = np.median(pulse_support(bare.frame, strokes.frame, strokes.frame))
+        steadiness = min(max(pulse, 0.6 * len(bare) / self._seconds), 4)
         total = evidence + 2 * steadiness + np.clip(self._kick.evidence_db + 4, 0, 3)
         return Drum(strokes, evidence, certain=len(bare) >= 8 and total > 11, likely=steadiness > 1.5)
 

@@ -26,9 +26,11 @@ _SIGNATURES = {"kick": (KICK,), "toms": (KICK, TOM), "hihat": (METAL,), "cymbals
 
 PROMINENT_DB = 10
 """More than this proves no more: any sound is that far above a silence."""
+REPEATS_WITHIN_DB = 3
+"""A skin that varies more is hardly one, unless a list points to it under the band. Metal has many sounds."""
 
 
-def evidence_db(levels: Levels, frames: np.ndarray, signature: Signature) -> float:
+def evidence_db(levels: Levels, frames: np.ndarray, signature: Signature, *, listed: bool = False) -> float:
     """How far the typical attack stands over what precedes and follows it, less two doubts.
 
     One is by how much it is fainter than such a drum. The other is how much the attacks differ from each
@@ -43,6 +45,8 @@ def evidence_db(levels: Levels, frames: np.ndarray, signature: Signature) -> flo
     prominence = min(np.median(attack @ weights - around), PROMINENT_DB)
     faintness = max(signature.level_db - np.median(attack @ weights), 0)
     variety = np.median(np.abs(attack - np.median(attack, axis=0)) @ weights)
+    if not listed and signature != METAL:
+        variety += 4 * max(variety - REPEATS_WITHIN_DB, 0)
     # A few attacks can agree by chance.
     return float(prominence - faintness - variety - 6 / len(frames))
 
@@ -57,7 +61,7 @@ def audible(levels: Levels, hits: Hits) -> bool:
     for stem, own in hits_by_stem(hits).items():
         frames = np.round(levels.frame_at(own.time_s)).astype(int)
         signatures = _SIGNATURES.get(stem, (SNARE, METAL))
-        evidence[stem] = max(evidence_db(levels, frames, signature) for signature in signatures)
+        evidence[stem] = max(evidence_db(levels, frames, signature, listed=True) for signature in signatures)
         if any(_sudden(levels, frames, signature) for signature in signatures):
             return True
     return max(evidence.values()) > -1.5 or evidence["kick"] + evidence["snare"] > -15

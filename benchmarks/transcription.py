@@ -1,0 +1,101 @@
+"""Hits found without MIDI, and in a rough MIDI file once it is repaired, against the true ones.
+
+python -m benchmarks.transcription                   generated songs
+python -m benchmarks.transcription --songs FOLDER    songs with drums, background, exact.mid and rough.mid
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.corpus import ROOT, Corpus
+from benchmarks.effects import at_level, mastering_gain
+from benchmarks.songs import Song, read_song, song_folders
+from benchmarks.tables import Table
+from drumsep.audio import ArrayAudio
+from drumsep.drums.blocks import repair_hits
+from drumsep.drums.builtin import builtin_kit
+from drumsep.drums.hits import Hits, Score
+from drumsep.drums.hits_model.settings import HitsSettings
+from drumsep.drums.locate import locate
+from drumsep.drums.pieces import Piece
+
+TOLERANCE_S = 0.05
+SCORED = ("kick", "snare", "hihat")
+
+RECORDINGS: dict[str, Callable[[Song], np.ndarray]] = {
+    "mixture": lambda song: song.mix,
+    "mastered": lambda song: song.mix * mastering_gain(song.mix, song.rate),
+    "drums at -13 dB": lambda song: at_level(song.drums, song.background, -13) + song.background,
+    "drums alone": lambda song: song.drums,
+    "band alone": lambda song: song.background,
+}
+CASES = (
+    *((recording, "none") for recording in RECORDINGS),
+    ("mixture", "rough, unrepaired"),
+    ("mixture", "rough"),
+    ("mixture", "exact"),
+    ("drums at -13 dB", "exact"),
+    ("band alone", "exact"),
+)
+
+
+def matches(found_s: np.ndarray, true_s: np.ndarray) -> int:
+    """The most pairs within the tolerance, each time being used once. Both are sorted."""
+    pairs = index = 0
+    for time_s in found_s:
+        index = max(index, int(np.searchsorted(true_s, time_s - TOLERANCE_S)))
+        if index < len(true_s) and true_s[index] <= time_s + TOLERANCE_S:
+            pairs, index = pairs + 1, index + 1
+    return pairs
+
+
+def tally(found: Hits, true: Hits) -> np.ndarray:
+    """For each scored stem: the hits that match, those found and the true ones. A clap counts as a snare."""
+
+    def times(hits: Hits, stem: str) -> np.ndarray:
+        stems = ["snare" if piece == Piece.CLAP else piece.stem for piece in hits.pieces]
+        return hits.time_s[np.array(stems, str) == stem]
+
+    pairs = [(times(found, stem), times(true, stem)) for stem in SCORED]
+    return np.array([(matches(ours, theirs), len(ours), len(theirs)) for ours, theirs in pairs])
+
+
+def f_measure(counts: np.ndarray) -> float:
+    """Pooled over the rows of a `tally`."""
+    matched, found, true = counts.reshape(-1, 3).sum(axis=0)
+    return float(2 * matched / max(found + true, 1))
+
+
+def transcribed(samples: np.ndarray, song: Song, midi: str) -> Hits:
+    """What `drumsep transcribe` writes."""
+    audio, kit = ArrayAudio(samples.astype(np.float32), song.rate), builtin_kit()
+    listed = {"none": None, "exact": song.exact}.get(midi, song.rough)
+    hits = locate(audio, listed and Score(listed), kit).hits
+    return repair_hits(audio, hits, kit, HitsSettings(repair="unrepaired" not in midi))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--songs", type=Path, help="a folder of songs")
+    folder = parser.parse_args().songs or Corpus(None, ROOT / "results/bench/generated").songs_folder
+    songs = [read_song(path) for path in song_folders(folder)]
+    columns = "Recording", "MIDI", "Kick", "Snare", "Hi-hat", "Pooled", "Songs with hits", "CPU s a minute"
+    table = Table(f"F-measure within {TOLERANCE_S * 1000:.0f} ms, on {len(songs)} songs", *columns, digits=2)
+    for recording, midi in CASES:
+        counts, with_hits, cpu_s = np.zeros((len(SCORED), 3), int), 0, 0.0
+        for song in songs:
+            samples, start_s = RECORDINGS[recording](song), time.process_time()
+            hits = transcribed(samples, song, midi)
+            cpu_s += time.process_time() - start_s
+            counts += tally(hits, song.exact)
+            with_hits += bool(len(hits))
+        scores = [None if recording == "band alone" else f_measure(rows) for rows in (*counts, counts)]
+        table.row(recording, midi, *scores, with_hits, 60 * cpu_s / sum(song.seconds for song in songs))
+
+
+if __name__ == "__main__":
+    main()

@@ -67,7 +67,7 @@ def locate(
     hits = alignment.hits.between(EARLIEST_S, duration_s)
     hits = replace(hits, time_s=np.maximum(hits.time_s, 0))
     hits = Hits.join([hits, *(_transcribe(audio, kit, *gap) for gap in alignment.gaps)])
-    runs = [passage.run for passage in alignment.passages]
+    runs = [passage.run for passage in alignment.firm_passages]
     stretch = float(np.average([run.stretch for run in runs], weights=[np.ptp(run.audio_s) for run in runs]))
     offset_s = float(runs[0].to_audio(np.zeros(1))[0])
     if not has_real_grid(score):

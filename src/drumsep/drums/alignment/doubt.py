@@ -58,10 +58,11 @@ def excerpts(alignment: Alignment) -> list[tuple[float, float]]:
 def is_wrong(alignment: Alignment, heard: Hits, spans: list[tuple[float, float]]) -> bool:
     """Whether the hits `heard` in `spans` show the score to be another song's."""
     listed = Hits.join([alignment.hits.between(*span) for span in spans])
+    named = np.unique(FAMILY_OF_NOTE[alignment.score.hits.note])
+    heard = heard[np.isin(FAMILY_OF_NOTE[heard.note], named)]  # A score need not name every drum.
     if not len(heard) or not len(listed):
         return len(heard) > 0
-    # Transcriptions of metal vary most, and a score need not name every drum.
-    named = np.unique(FAMILY_OF_NOTE[alignment.score.hits.note])
+    # Transcriptions of metal vary most, so it is compared only if there is nothing else.
     families = np.setdiff1d(named, METAL) if named[0] != METAL else named
     compared = (hits[np.isin(FAMILY_OF_NOTE[hits.note], families)] for hits in (listed, heard))
     features = alignment.evidence.features

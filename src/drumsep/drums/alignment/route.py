@@ -25,7 +25,7 @@ SCOUT_STEPS = 6
 SLICE_CELLS = 2048
 
 # Penalties, in units of what a well-matched step gains.
-DRIFT = 0.03
+DRIFT = 0.06
 PAUSE = 1.5
 JUMP = 1.5
 LOOSE_END = 1.5

@@ -17,6 +17,7 @@ from drumsep.drums.onsets import Onsets
 AS_WRITTEN_FAVOUR = 0.5
 """The share by which another alignment must beat the score's own times."""
 RELUCTANT_JUMP = 12
+FIRM_S = 3
 SHORTEST_SECTION_S = 10
 FAINT, CLEAR = 10, 30
 """Information a step, in nats. Hits at random times stay below the first, clear drums exceed the second."""
@@ -30,10 +31,15 @@ class Alignment:
     """The score that the passages refer to: a loop is written out."""
 
     @property
+    def firm_passages(self) -> list[Passage]:
+        """Those long enough to vouch for the score's grid and tempo, or all if none is."""
+        return [one for one in self.passages if np.ptp(one.hits.time_s) > FIRM_S] or self.passages
+
+    @property
     def beats(self) -> Beats:
         """The score's beats that fall within the passages, in the recording's seconds."""
         grid, times_s, positions = self.score.beats, [np.zeros(0)], [np.zeros(0, int)]
-        for passage in self.passages:
+        for passage in self.firm_passages:
             time_s = passage.run.to_audio(grid.time_s)
             first_s = max(passage.hits.time_s[0] - 0.05, np.concatenate(times_s).max(initial=-1) + 0.12)
             inside = (time_s >= first_s) & (time_s <= passage.hits.time_s[-1] + 0.05)

@@ -54,17 +54,18 @@ def evidence_db(levels: Levels, frames: np.ndarray, signature: Signature, *, lis
 def audible(levels: Levels, hits: Hits) -> bool:
     """Whether listed hits fall on drums at all. Buried drums pass, as the list says where to listen.
 
-    It is enough that one stem looks like a drum or starts out of nothing, as a long 808 kick does, or that
-    kick and snare both come close.
+    It is enough that one stem looks like a drum, that a main one starts out of nothing, as a long 808 kick
+    does, or that kick and snare both come close.
     """
     evidence = {"kick": -np.inf, "snare": -np.inf}
     for stem, own in hits_by_stem(hits).items():
         frames = np.round(levels.frame_at(own.time_s)).astype(int)
         signatures = _SIGNATURES.get(stem, (SNARE, METAL))
         evidence[stem] = max(evidence_db(levels, frames, signature, listed=True) for signature in signatures)
-        if any(_sudden(levels, frames, signature) for signature in signatures):
+        if 4 * len(own) >= len(hits) and any(_sudden(levels, frames, signature) for signature in signatures):
             return True
-    return max(evidence.values()) > -1.5 or evidence["kick"] + evidence["snare"] > -15
+    kick, snare = evidence["kick"], evidence["snare"]
+    return max(evidence.values()) > -1.5 or (kick > -10 and kick + snare > -15)
 
 
 def _sudden(levels: Levels, frames: np.ndarray, signature: Signature) -> bool:

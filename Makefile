@@ -19,8 +19,9 @@ help:
 demo: $(VENV)/.installed
 	$(BIN)/drumsep demo demo --overwrite
 
+# One process a core, so BLAS gets one thread in each.
 test: setup
-	$(BIN)/python -m pytest -n auto $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -90,7 +90,7 @@ class Findings(Placement):
         return super().summary() | {
             "added": len(self.added),
             "dropped": len(self.dropped),
-            "dispersions": {name: float(f"{phi:.4g}") for name, phi in self.dispersions.items()},
+            "dispersions": self.dispersions,
             "matches": {piece.value: name for piece, name in self.matches.items()},
             "duration_s": round(self.duration_s, 3),
             "sample_rate": self.sample_rate,

@@ -9,10 +9,8 @@ import pytest
 import soundfile
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [
-    ROOT / "README.md",
-    *(ROOT / f"docs/{n}.md" for n in ("first-run", "practice", "report", "batch", "api")),
-]
+TOPICS = ("first-run", "inputs", "outputs", "alignment", "practice", "report", "batch", "api")
+PAGES = [ROOT / "README.md", *(ROOT / f"docs/{topic}.md" for topic in TOPICS)]
 
 
 def blocks(page, language):
@@ -30,11 +28,15 @@ def examples(language):
 @pytest.mark.parametrize(("page", "code"), examples("sh"))
 def test_commands(page, code, project, cli):
     soundfile.write("song.mp3", *soundfile.read("album/one.wav"))
+    for name in ("rough.mid", "loop.mid"):
+        shutil.copy("song.mid", name)
     for text in blocks(page, "toml"):
-        Path(text.split()[1]).write_text(text)
+        if named := re.match(r"# (\w+\.toml)\n", text):
+            Path(named[1]).write_text(text)
     for program, *arguments in filter(None, (shlex.split(line, comments=True) for line in code.splitlines())):
         assert program == "drumsep"
-        assert cli(*arguments).out
+        # That page's commands are alternatives. Everywhere else they can be typed one after another.
+        assert cli(*arguments, *["--overwrite"] * (page.stem == "alignment")).out
 
 
 @pytest.mark.parametrize(("page", "code"), examples("python"))

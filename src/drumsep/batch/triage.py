@@ -32,11 +32,13 @@ def triage(batch: Batch) -> list[tuple[Job, Task | Outcome]]:
 
 
 def _without_own_outputs(planned: list[tuple[Job, OutputPlan]]) -> list[tuple[Job, OutputPlan]]:
-    """Stems that lie among the songs are no songs, though a folder or pattern finds them on a rerun."""
-    if all(job.listed for job, _ in planned):
+    """Outputs that lie among the songs are no songs, though a folder or pattern finds them on a rerun."""
+    full = os.path.abspath
+    outs = tuple({os.path.join(full(job.options.out), "") for job, _ in planned})  # noqa: PTH118
+    if all(job.listed or not full(job.song).startswith(outs) for job, _ in planned):
         return planned
-    stems = {os.path.abspath(path) for _, plan in planned for path in plan.stems.values()}  # noqa: PTH100
-    return [(job, plan) for job, plan in planned if job.listed or os.path.abspath(job.song) not in stems]  # noqa: PTH100
+    outputs = {full(path) for _, plan in planned for path in (*plan.targets, *plan.family)}
+    return [(job, plan) for job, plan in planned if job.listed or full(job.song) not in outputs]
 
 
 def _decide(job: Job, plan: OutputPlan, record: Record) -> Task | Outcome:

@@ -30,8 +30,10 @@ def facts(findings: Findings) -> str:
     summary = findings.summary()
     rows = {"Hits": describe_hits(summary), "Tempo": describe_tempo(summary)}
     if (offset_s := summary["offset_s"]) is not None:
-        side = "after" if offset_s >= 0 else "before"
-        rows["Offset"] = f"The MIDI starts {abs(offset_s):.3f} s {side} the recording does"
+        when = (
+            f"{abs(offset_s):.3f} s {'after' if offset_s > 0 else 'before'}" if round(offset_s, 3) else "with"
+        )
+        rows["Offset"] = f"The MIDI starts {when} the recording"
     rows["Recognised"] = ", ".join(f"{title(piece)}: {name}" for piece, name in findings.matches.items())
     return "".join(f"<dt>{label}</dt><dd>{escape(text)}</dd>" for label, text in rows.items() if text)
 

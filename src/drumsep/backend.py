@@ -30,10 +30,13 @@ def thread_count() -> int:
 
 @contextmanager
 def limit_threads(count: int) -> Iterator[None]:
-    """Hold BLAS, the FFTs and drumsep's own pools to `count` threads."""
+    """Hold the FFTs and drumsep's own pools to `count` threads, and BLAS to one.
+
+    The models' matrices are too small for BLAS to gain from threads, which spin on a busy machine.
+    """
     token = _threads.set(count)
     try:
-        with threadpool_limits(count):
+        with threadpool_limits(1):
             yield
     finally:
         _threads.reset(token)

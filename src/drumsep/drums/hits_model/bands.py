@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from drumsep.backend import Array, like, namespace
+from drumsep.backend import Array, like, namespace, to_numpy
 from drumsep.tf.stft import Stft, power
 
 FRAME_S = 512 / 44100
@@ -13,9 +13,16 @@ FRAME_S = 512 / 44100
 
 def stft_for(sample_rate: int) -> Stft:
     """Windows of about 46 ms at 75 % overlap, in a size that the FFT is fast at."""
-    hops = np.array([factor << shift for shift in range(5, 14) for factor in (2, 3)])
+    hops = np.array([factor << shift for shift in range(1, 10) for factor in (32, 35, 40, 48, 56)])
     hop = int(hops[np.argmin(np.abs(np.log(hops / (FRAME_S * sample_rate))))])
     return Stft(4 * hop, hop)
+
+
+def bandwidth_hz(spectrogram: Array, sample_rate: int) -> float:
+    """Where the recording's spectrum ends. Above a codec's low-pass there is no hit to be seen."""
+    xp = namespace(spectrogram)
+    spectrum = to_numpy(xp.sum(power(spectrogram[0, ::4]), axis=0))
+    return float(np.flatnonzero(spectrum >= 1e-8 * spectrum.max())[-1] + 1) * sample_rate / stft_for(sample_rate).size
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,7 @@ class Bands:
     def edges(self) -> np.ndarray:
         """The first bin of each band, and the end of the last."""
         per_hz = self.stft.size / self.sample_rate
-        stop = int(min(self.stft.bins, self.high_hz * per_hz))
+        stop = int(np.clip(self.high_hz * per_hz, 1, self.stft.bins))
         edges = [min(int(self.low_hz * per_hz), stop - 1)]
         while edges[-1] < stop:
             # Nothing pitched is left to resolve in the top octave.

@@ -8,7 +8,7 @@ import numpy as np
 from drumsep.backend import Array, like, to_numpy
 from drumsep.drums.fit import Estimate, Fit
 from drumsep.drums.hits import Hits
-from drumsep.drums.hits_model.bands import stft_for
+from drumsep.drums.hits_model.bands import bandwidth_hz, stft_for
 from drumsep.drums.hits_model.channels import principal_channels
 from drumsep.drums.hits_model.layer import Layer
 from drumsep.drums.hits_model.magnitude import Design, MagnitudeModel
@@ -26,6 +26,8 @@ from drumsep.drums.hits_model.tune import o
 
 LOW_SIZE, HIGH_SIZE = 256, 2048
 """The subbands' transform sizes: at any rate they reach about 2.8 and 22 kHz."""
+MANY_HITS = 16
+"""Metal is faint below the crossover: it takes this many hits to tell it there from the band."""
 CROSSOVER = (0.65, 0.93)
 """Where the low layer hands over to the high one, as fractions of its range."""
 
@@ -66,7 +68,8 @@ def estimate(
     voices = voices_of(mended.hits, kit)
     if not voices:
         return Estimate({"drums": np.zeros(mixture.shape, np.float32)}, fit)
-    rough = MagnitudeModel(spectrogram[:1], sample_rate, voices, D("1", ROUGH), settings)
+    top_hz = min(bandwidth_hz(spectrogram, sample_rate), HIGH.high_hz)
+    rough = MagnitudeModel(spectrogram[:1], sample_rate, voices, D("1", replace(ROUGH, high_hz=top_hz)), settings)
     low, high = _layers(spectrogram, rough, voices, settings)
     bins = low.subband.stft.bins
     fade = like(np.interp(np.arange(bins) / bins, CROSSOVER, (1, 0)).astype(np.float32), signal)
@@ -116,12 +119,12 @@ def _layers(spectrogram: Array, rough: MagnitudeModel, voices: list[Voice], sett
         waves = low_waves(lower, below, rough, settings, sampled, above.sample_rate) if settings.waveform_rounds else []
         # A sample's waveform leaves nothing to mask, and a template for it would only take in the band.
         complete = {wave.voice.note for wave in waves if sampled and o("tight", 1)}
-        masked = [voice for voice in voices if voice.piece not in METAL and voice.note not in complete]
+        masked = [voice for voice in voices if (voice.piece not in METAL or len(voice.level) >= MANY_HITS) and voice.note not in complete]
         design = replace(LOW, high_hz=below.sample_rate / 2, power=settings.low_power)
         return Layer(lower, below, waves, masked, D("L", design), settings)
 
     def high() -> Layer:
-        return Layer(spectrogram, above, sampled, voices, D("H", replace(HIGH, power=settings.high_power)), settings)
+        return Layer(spectrogram, above, sampled, voices, D("H", replace(HIGH, high_hz=rough.bands.high_hz, power=settings.high_power)), settings)
 
     jobs: list[Callable[[], Layer]] = [low, high]
     with thread_map(len(jobs)) as mapper:

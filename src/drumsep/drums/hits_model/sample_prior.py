@@ -22,6 +22,8 @@ RECOGNISED = 0.25
 """A sample is the record's own if it leaves less than this share of the waveform unexplained."""
 PLACED = 0.6
 """The same for a rare piece, once others have shown that the kit is the record's own."""
+GATE_S = 0.012
+"""The fade with which a shortened sample is taken to end."""
 EQUALISER_KNOTS = 9
 STIFFNESS = 100.0
 """The prior precision of the relative step between neighbouring knots."""
@@ -37,6 +39,7 @@ def recognise(wave: Wave, weights: Weights, subband: Subband, *, always: bool) -
     sounds = [candidate.in_subband(subband, LONGEST_S) for candidate in candidates]
     unexplained = [evidence.fit(sound, wave.replay.length)[1] for sound in sounds]
     best = int(np.argmin(unexplained))
+    if o('show', 0): print(wave.voice.note, subband.size, [(c.name, round(c.pitch, 3), round(c.likeness, 2)) for c in candidates], np.round(unexplained, 2))
     if unexplained[best] < RECOGNISED:
         wave.match = candidates[best].name
     if wave.match or always:
@@ -47,8 +50,12 @@ def place_sample(guess: Wave, signal: Array, stft: Stft, subband: Subband) -> Wa
     """Where the kit is the record's own: look for a sample at hits too few or faint to learn a waveform from."""
     xp, rate, voice, length = namespace(signal), subband.sample_rate, guess.voice, guess.replay.length
     least, placed = PLACED, None
-    for candidate in closest_samples(to_numpy(guess.waveform[0]), voice.samples, subband):
-        sound = replace(candidate, pitch=1.0, delay_s=LEAD_S).in_subband(subband, LONGEST_S)
+    closest = closest_samples(to_numpy(guess.waveform[0]), voice.samples, subband)
+    # The guess may be too poor to tell the pitch by, so each sample is also tried as it is.
+    candidates = [replace(candidate, pitch=1.0) for candidate in closest]
+    candidates[:0] = [candidate for candidate in closest[:1] if candidate.pitch != 1]
+    for candidate in candidates:
+        sound = replace(candidate, delay_s=LEAD_S).in_subband(subband, LONGEST_S)
         shape = like(_of_length(sound, length), signal)
         shape = shape * xp.sqrt(xp.sum(guess.waveform[0] ** 2) / (xp.sum(shape**2) + 1e-20))
         silent = Replay(guess.listed, np.zeros(len(guess.listed)), length, signal)
@@ -57,6 +64,7 @@ def place_sample(guess: Wave, signal: Array, stft: Stft, subband: Subband) -> Wa
             update_hits(trial, weigh(signal, [trial], stft), rate)
         evidence = _Evidence(trial, weigh(signal, [trial], stft), rate)
         unexplained = evidence.fit(sound, length)[1]
+        if o('show', 0): print('place', voice.note, len(voice.level), subband.size, candidate.name, candidate.pitch, round(candidate.likeness, 2), unexplained)
         if unexplained < least:
             least, placed, trial.match = unexplained, trial, candidate.name
             _adopt(trial, sound, evidence)
@@ -88,6 +96,7 @@ class _Evidence:
 
     def __init__(self, wave: Wave, weights: Weights, sample_rate: float) -> None:
         self._stft, self._rate, self._example = weights.stft, sample_rate, wave.waveform
+        self._length = wave.replay.length
         precision = weights.precision(wave.replay) + 1e-20
         current = self._stft.forward(wave.waveform)
         self._value = to_numpy(current + self._stft.forward(wave.replay.adjoint(weights.residual)) / precision)
@@ -95,30 +104,51 @@ class _Evidence:
         self._weight = 1 / (to_numpy(1 / precision) + 0.01 * moving_average(moving_average(power(self._value), 3, 1), 3, 2))
 
     def fit(self, sound: np.ndarray, length: int) -> tuple[Array, float]:
-        """The sound under its best smooth equaliser and envelope, and the share that it leaves unexplained."""
-        stft, value, weight = self._stft, self._value, self._weight
-        whole = stft.forward(_of_length(sound, length) / (np.linalg.norm(sound) + 1e-20)).astype(complex)
-        seen = whole[:, : value.shape[1]]
-        hz = stft.frequencies(self._rate)
-        over_hz = triangles(np.linspace(np.log(40), np.log(hz[-1]), EQUALISER_KNOTS), np.log(hz + 1))
-        over_s = triangles(KNOTS_S, stft.centre(np.arange(whole.shape[1])) / self._rate - LEAD_S)
-        cross, energy = weight * seen.conj() * value, weight * power(seen)
-        envelope = np.ones((whole.shape[1], 1), np.float32)
-        for _ in range(2):
-            known = envelope[: value.shape[1]]
-            terms = zip((cross * known).sum(axis=1), (energy * known**2).sum(axis=1), strict=True)
-            equaliser = np.stack([_smooth_ratio(*channel, over_hz) for channel in terms])[:, None]
-            if np.sum(energy * power(equaliser)) < 1:  # Nothing of it is there, so no envelope can be told.
-                break
-            by_frame = (cross * equaliser.conj()).real.sum(axis=(0, 2)), (energy * power(equaliser)).sum(axis=(0, 2))
-            envelope = _smooth_ratio(*(pad(part, 0, whole.shape[1] - len(part)) for part in by_frame), over_s)[:, None]
-        fitted = whole * equaliser * envelope
+        """The sound as best equalised, enveloped and cut short, and the share that it leaves unexplained."""
+        sound = _of_length(sound, length) / (np.linalg.norm(sound) + 1e-20)
+        trials = [self._shape(sound, with_envelope=True)]
+        if (stop := self._stop(sound)) is not None:
+            gate = np.clip((stop - np.arange(length)) / (GATE_S * self._rate) + 0.5, 0, 1).astype(np.float32)
+            trials.append(self._shape(sound * gate, with_envelope=True))
+        value, weight = self._value, self._weight
+        fitted = min(trials, key=lambda trial: np.sum(weight * power(value - trial[:, : value.shape[1]])))
         model = fitted[:, : value.shape[1]]
         # Measured where the fitted sample should be audible; elsewhere there is only noise to explain.
         audible = weight * power(model)
         audible = audible / (1 + audible)
         unexplained = np.sum(audible * weight * power(value - model)) / (np.sum(audible * weight * power(value)) + 1e-20)
-        return like(stft.inverse(fitted, length).astype(np.float32), self._example), float(unexplained) if audible.sum() > 10 else 1.0
+        waveform = self._stft.inverse(fitted.astype(np.complex64), length)
+        return like(waveform, self._example), float(unexplained) if audible.sum() > 10 else 1.0
+
+    def _shape(self, sound: np.ndarray, *, with_envelope: bool) -> np.ndarray:
+        """The sound's spectrogram under a smooth complex equaliser for each channel, and a smooth envelope."""
+        stft, value, weight = self._stft, self._value, self._weight
+        whole = stft.forward(sound).astype(complex)
+        seen, hz = whole[:, : value.shape[1]], stft.frequencies(self._rate)
+        over_hz = triangles(np.linspace(np.log(40), np.log(hz[-1]), EQUALISER_KNOTS), np.log(hz + 1))
+        over_s = triangles(KNOTS_S, stft.centre(np.arange(whole.shape[1])) / self._rate - LEAD_S)
+        cross, energy = weight * seen.conj() * value, weight * power(seen)
+        envelope = np.ones(whole.shape[1])
+        for _ in range(2):
+            known = envelope[: value.shape[1]]
+            terms = zip(known @ cross, known**2 @ energy, strict=True)
+            equaliser = np.stack([_smooth_ratio(*channel, over_hz) for channel in terms])[:, None]
+            by_frame = (cross * equaliser.conj()).real.sum(axis=(0, 2)), (energy * power(equaliser)).sum(axis=(0, 2))
+            if not with_envelope or by_frame[1].sum() < 1:  # With nothing of it there, no envelope can be told.
+                break
+            envelope = _smooth_ratio(*(pad(part, 0, whole.shape[1] - len(part)) for part in by_frame), over_s)
+        return whole * equaliser * envelope[:, None]
+
+    def _stop(self, sound: np.ndarray) -> int | None:
+        """Where the record's sound stops while the sample rings on, if it does.
+
+        That is where the sample's running agreement with the evidence, over the root of its energy, peaks.
+        """
+        model = self._shape(sound[:, : self._length], with_envelope=False)
+        plain, value = (self._stft.inverse(part * np.sqrt(self._weight), self._length) for part in (model, self._value))
+        energy = np.cumsum(np.sum(plain**2, axis=0))
+        agreement = np.cumsum(np.sum(plain * value, axis=0)) / np.sqrt(energy + 1e-3 * energy[-1] + 1e-30)
+        return int(agreement.argmax()) if agreement.max() > 1.005 * agreement[-1] else None
 
 
 def _smooth_ratio(cross: np.ndarray, energy: np.ndarray, basis: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Which voices get a waveform in each subband, and the rounds that fit them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from drumsep.drums.hits_model.tune import o
 
 FEWEST_HITS = 4
 """With fewer, a waveform cannot be told from the band under it."""
+METAL_FROM_HZ = 350
 REPEATS = 0.35
 """The correlation between hits, in the high band, above which a voice is taken to be a sample. Acoustic
 drums measure under 0.3 there, and samples over 0.45."""
@@ -43,9 +45,7 @@ def high_waves(spectrogram: Array, subband: Subband, rough: MagnitudeModel, sett
         others = _rough_estimate(spectrogram[1:], subband, rough, None)
         estimate = namespace(estimate).concat([estimate, others])
     fit = _Rounds(subband.signal(spectrogram), subband, Stft(subband.size // 2, subband.size // 4), settings, {})
-    # Little of the band is up here, so the solver needs half the work.
-    rounds, steps = o("hr", max(1, settings.waveform_rounds - 1)), o("hs", max(1, settings.solver_steps // 2))
-    return fit.run([first_guess(voice, estimate, subband) for voice in sampled], voices, rounds, steps, own_kit=False)
+    return fit.run([first_guess(voice, estimate, subband) for voice in sampled], voices, *_brief(settings), own_kit=False)
 
 
 def low_waves(
@@ -57,13 +57,17 @@ def low_waves(
     above_rate: float,
 ) -> list[Wave]:
     """Every drum with a skin repeats down here, more or less. The waves `above` give their hits' exact times."""
-    voices = [voice for voice in rough.voices if voice.piece not in METAL]
     known = {wave.voice.note: wave.replay.positions * (subband.sample_rate / above_rate) for wave in above}
-    waves = [
-        first_guess(voice, _rough_estimate(spectrogram, subband, rough, voice), subband, known.get(voice.note))
-        for voice in voices
-        if len(voice.time_s) >= FEWEST_HITS
-    ]
+    voices = [voice for voice in rough.voices if voice.piece not in METAL]
+
+    def guess(voices: Sequence[Voice], subband: Subband) -> list[Wave]:
+        return [
+            first_guess(voice, _rough_estimate(spectrogram, subband, rough, voice), subband, known.get(voice.note))
+            for voice in voices
+            if len(voice.time_s) >= FEWEST_HITS
+        ]
+
+    waves = guess(voices, subband)
     signal, stft = subband.signal(spectrogram), Stft(2 * subband.size, subband.size)
     fit = _Rounds(signal, subband, stft, settings, known)
     own_kit = any(wave.match for wave in above)
@@ -72,7 +76,19 @@ def low_waves(
         changes = deviations(waves, weigh(signal, waves, stft), subband.sample_rate, sampled=bool(above))
         for wave, stretches in zip(waves, changes, strict=True):
             add_at(wave.signal, wave.replay.starts, stretches)
+    if metal := [voice for voice in rough.voices if voice.piece in METAL and voice.note in known]:
+        # Sampled hi-hats and cymbals come last, and keep off the bottom, where they would take the kick's tail.
+        left = signal - sum(wave.signal for wave in waves)
+        subband = replace(subband, from_hz=METAL_FROM_HZ)
+        left = subband.signal(subband.spectrogram(left))
+        guesses = guess(metal, subband)
+        waves += _Rounds(left, subband, stft, settings, known).run(guesses, [], settings.waveform_rounds, o('ms', 3), own_kit=False)
     return waves
+
+
+def _brief(settings: HitsSettings) -> tuple[int, int]:
+    """Rounds and solver steps for samples whose times are all but known from the start."""
+    return o("hr", max(1, settings.waveform_rounds - 1)), o("hs", max(1, settings.solver_steps // 2))
 
 
 def _rough_estimate(spectrogram: Array, subband: Subband, rough: MagnitudeModel, voice: Voice | None) -> Array:

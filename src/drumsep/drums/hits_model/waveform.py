@@ -134,4 +134,5 @@ def _prior_precision(wave: Wave, stft: Stft, kit_dispersion: float) -> Array:
     variance = moving_average(moving_average(xp.mean(variance, axis=0), 3, 0), 3, 1)
     # A first guess is too rough to rule much out.
     weight, floor = (0.25, 1e-3) if wave.fresh else (1.0, 1e-7)
-    return weight / (variance + floor * xp.max(variance) + 1e-12)
+    variance += floor * xp.max(variance)
+    return weight / (variance + 1e-12)

@@ -18,6 +18,8 @@ from drumsep.files.outputs import plan_outputs
 
 
 def saved(data, path):
+    # Some file systems flush a file that is rewritten in place, which is slow.
+    path.unlink(missing_ok=True)
     path.write_bytes(data)
     return path
 

@@ -48,6 +48,15 @@ def test_meter_and_downbeats_are_tracked(meter, speeding):
     assert_same_beats(find_beats(audio, Located(hits, "detected")), truth)
 
 
+def test_a_quick_six_eight_is_not_taken_for_a_shuffle(monkeypatch):
+    monkeypatch.setitem(PATTERNS, (6, 8), (260, PATTERNS[6, 8][1]))
+    audio, hits, truth = played((6, 8))
+    assert_same_beats(find_beats(audio, Located(hits, "detected")), truth)
+    shuffle = hits[np.rint((hits.time_s - 0.7) * 260 / 60) % 3 != 1]
+    silence = ArrayAudio(0 * audio.samples, 44100)
+    assert find_beats(silence, Located(shuffle, "detected")).meter == (4, 4)
+
+
 @pytest.mark.parametrize("meter", PATTERNS)
 def test_a_given_meter_is_tracked(meter):
     audio, hits, truth = played(meter)

@@ -15,7 +15,6 @@ from drumsep.drums.pieces import NOTES, STEMS, Piece
 USUAL_BPM = 112
 CANDIDATES = 6
 SLOWEST_SHUFFLE_BPM = 75
-"""A slower pulse that divides in three is written as 6/8, a faster one as 4/4."""
 ANCHOR = 100.0
 """What a beat gains by agreeing with the MIDI grid: more than any accent."""
 
@@ -153,12 +152,7 @@ def _with_bars(
         if meter == (3, 4) and counts[6][1] > 1.15 * counts[3][1]:
             meter = (6, 8)
         position, fit = counts[meter[0]]
-        halves, thirds = (heard.accent_at(_divided(time_s, parts)[parts - 1 :: parts]) for parts in (2, 3))
-        compound = (
-            meter == (4, 4)
-            and thirds > max(2 * halves, 0.1)
-            and np.median(np.diff(time_s)) > 60 / SLOWEST_SHUFFLE_BPM
-        )
+        compound = meter == (4, 4) and _divides_in_three(heard, time_s)
         if compound:
             meter, position = (6, 8), position % 2
     if not compound:
@@ -166,6 +160,14 @@ def _with_bars(
     padded_s = np.concatenate([[2 * time_s[0] - time_s[1]], time_s, [2 * time_s[-1] - time_s[-2]]])
     eighths = 3 * np.append(position[0] - 1, position)[:, None] + np.arange(3)
     return Beats(_divided(padded_s, 3), eighths.ravel() % meter[0], meter), fit
+
+
+def _divides_in_three(heard: _Heard, time_s: np.ndarray) -> bool:
+    """Whether the pulse is a dotted quarter note. A shuffle is quicker, and leaves out the middle third."""
+    half = heard.accent_at(_divided(time_s, 2)[1::2])
+    middle, last = (heard.accent_at(_divided(time_s, 3)[third::3]) for third in (1, 2))
+    slow = np.median(np.diff(time_s)) > 60 / SLOWEST_SHUFFLE_BPM
+    return last > max(2 * half, 0.1) and bool(slow or middle > last / 2)
 
 
 def _divided(time_s: np.ndarray, parts: int) -> np.ndarray:

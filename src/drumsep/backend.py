@@ -84,7 +84,7 @@ def like(array: np.ndarray, other: Array) -> Array:
 
 
 def to_numpy(array: Array) -> np.ndarray:
-    return np.asarray(array if isinstance(array, np.ndarray | np.generic) else array.resolve_conj().cpu())
+    return np.asarray(array) if isinstance(array, np.ndarray | np.generic) else array.numpy(force=True)
 
 
 def rfft(signal: Array, size: int | None = None) -> Array:
@@ -127,6 +127,12 @@ def cut(signal: Array, starts: np.ndarray, length: int) -> Array:
 def add_at(signal: Array, starts: np.ndarray, stretches: Array) -> None:
     """Add stretches (starts, channels, length) to `signal` in place: the adjoint of `cut`."""
     length, end = stretches.shape[-1], signal.shape[-1]
+    if not isinstance(signal, np.ndarray):  # One kernel for all, where a loop would launch one a stretch.
+        xp = namespace(signal)
+        index = xp.reshape(like(starts, signal)[:, None] + xp.arange(length, device=signal.device), (-1,))
+        values = xp.reshape(xp.moveaxis(stretches, 0, 1), (signal.shape[0], -1))
+        signal.index_add_(1, xp.clip(index, 0, end - 1), values * ((index >= 0) & (index < end)))
+        return
     for start, stretch in zip(starts.tolist(), stretches, strict=True):
         if -length < start < end:
             signal[:, max(start, 0) : start + length] += stretch[:, max(-start, 0) : end - start]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
@@ -26,8 +27,8 @@ from drumsep.progress import Progress, quiet
 BEFORE_S, AFTER_S = 1.5, 0.5
 """The context that a block is fitted with: earlier hits ring into it, and its last ones ring on."""
 FADE_S = 0.05
-MOST_AT_ONCE = 4
-"""Blocks in memory at a time, however many cores there are."""
+MOST_SAMPLES = 14e6
+"""Over all the blocks in work at a time, however many cores there are: a little over a gigabyte."""
 
 T = TypeVar("T")
 
@@ -66,21 +67,31 @@ def separate_blocks(
         stems, end = {}, min(audio.length, stop + round(FADE_S * rate))
         for name in names:
             stem = result.stems.get(name)
-            stem = np.zeros((audio.channels, end - start), np.float32) if stem is None else stem[:, start - first : end - first]
+            stem = (
+                np.zeros((audio.channels, end - start), np.float32)
+                if stem is None
+                else stem[:, start - first : end - first]
+            )
             if name in tails:
                 head = stem[:, : tails[name].shape[1]]
                 head += (tails[name] - head) * np.linspace(1, 0, head.shape[1], dtype=np.float32)
             stems[name], tails[name] = stem[:, : stop - start], stem[:, stop - start :]
         stems["background"] = audio.read(start, stop) - stems["drums"]
         span, fit = (start / rate, stop / rate), result.fit
-        own, added, dropped = (part.shifted(first / rate).between(*span) for part in (fit.hits, fit.added, fit.dropped))
-        yield Block(start, stems, replace(fit, hits=own, added=added, dropped=dropped, start_s=span[0], stop_s=span[1]))
+        own, added, dropped = (
+            part.shifted(first / rate).between(*span) for part in (fit.hits, fit.added, fit.dropped)
+        )
+        yield Block(
+            start,
+            stems,
+            replace(fit, hits=own, added=added, dropped=dropped, start_s=span[0], stop_s=span[1]),
+        )
 
 
 def repair_hits(
     audio: Audio, hits: Hits, kit: Kit, settings: HitsSettings | PaperSettings, progress: Progress = quiet
 ) -> Hits:
-    """The hits that `separate_blocks` would use, without the cost of stems. Only the default model repairs."""
+    """The hits that `separate_blocks` would use, without the cost of stems. Only `hits` repairs."""
     if isinstance(settings, PaperSettings):
         return hits
     rate = audio.sample_rate
@@ -89,7 +100,9 @@ def repair_hits(
         return model.repaired(mixture, rate, own, kit, settings) if len(own) else own
 
     blocks = _each_block(audio, hits, settings, repair, "Repairing", progress)
-    return Hits.join([own.shifted(first / rate).between(start / rate, stop / rate) for first, start, stop, own in blocks])
+    return Hits.join(
+        [own.shifted(first / rate).between(start / rate, stop / rate) for first, start, stop, own in blocks]
+    )
 
 
 def _each_block(
@@ -106,15 +119,21 @@ def _each_block(
 
     def run(start: int, stop: int) -> tuple[int, int, int, T]:
         first, last = max(0, start - round(BEFORE_S * rate)), min(audio.length, stop + round(AFTER_S * rate))
-        return first, start, stop, work(audio.read(first, last), hits.between(first / rate, last / rate).shifted(-first / rate))
+        return (
+            first,
+            start,
+            stop,
+            work(audio.read(first, last), hits.between(first / rate, last / rate).shifted(-first / rate)),
+        )
 
     progress(stage, 0.0)
-    workers = min(thread_count(), MOST_AT_ONCE, len(spans))
+    largest = audio.channels * max(stop - start for start, stop in spans)
+    workers = max(1, min(thread_count(), len(spans), int(MOST_SAMPLES / largest)))
     with limit_threads(max(1, thread_count() // workers)), ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[tuple[int, int, int, T]]] = deque()
         for span in [*spans, *[None] * workers]:
             if span:
-                pending.append(pool.submit(copy_context().run, run, *span))
+                pending.append(pool.submit(copy_context().run, partial(run, *span)))
             if pending and (span is None or len(pending) > workers):
                 result = pending.popleft().result()
                 yield result

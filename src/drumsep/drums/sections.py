@@ -16,20 +16,29 @@ RING_S, LEAD_S = 3.0, 0.25
 SHORTEST_S = 8.0
 """Shorter blocks have too few hits to learn from."""
 STEP_S = 0.25
-CUT_COST = 120.0
+CUT_COST = 200.0
 """What a cut must explain, in units of one hit's ordinary scatter."""
-REST_REWARD = 40.0
-"""What a cut saves for each second since the last hit, up to `RING_S`: songs and takes end in a rest."""
+REST_REWARD = 170.0
+"""What a cut saves after a second's rest, or its share for less: songs and takes end in one."""
 
 
 def section_edges(audio: Audio, hits: Hits, longest_s: float) -> list[int]:
     """The samples at which blocks of at most `longest_s` meet, from 0 to the recording's length."""
     duration_s, edges_s = audio.length / audio.sample_rate, [0.0]
-    for times in np.split(hits.time_s, np.flatnonzero(np.diff(hits.time_s) > REST_S) + 1) if len(hits) else ():
+    for times in (
+        np.split(hits.time_s, np.flatnonzero(np.diff(hits.time_s) > REST_S) + 1) if len(hits) else ()
+    ):
         start_s = times[0] - LEAD_S if times[0] > REST_S else 0.0
         stop_s = times[-1] + RING_S if times[-1] < duration_s - REST_S else duration_s
-        edges_s += [start_s, *_changes(audio, hits.between(start_s, stop_s), start_s, stop_s, longest_s), stop_s]
-    pieces = (np.linspace(a, b, int(np.ceil((b - a) / (longest_s + STEP_S))) + 1) for a, b in pairwise([*edges_s, duration_s]))
+        edges_s += [
+            start_s,
+            *_changes(audio, hits.between(start_s, stop_s), start_s, stop_s, longest_s),
+            stop_s,
+        ]
+    pieces = (
+        np.linspace(a, b, int(np.ceil((b - a) / (longest_s + STEP_S))) + 1)
+        for a, b in pairwise([*edges_s, duration_s])
+    )
     inner = np.round(np.concatenate(list(pieces)) * audio.sample_rate).astype(int)
     return np.unique([0, *inner, audio.length]).tolist()
 
@@ -56,16 +65,21 @@ def _changes(audio: Audio, hits: Hits, start_s: float, stop_s: float, longest_s:
     np.cumsum(counts, axis=0, out=counts)
 
     grid_s = start_s + np.arange(steps + 1) * STEP_S
-    rested_s = np.clip(grid_s - hits.time_s[np.maximum(np.searchsorted(hits.time_s, grid_s) - 1, 0)], 0, RING_S - 0.5)
+    rested_s = np.clip(grid_s - hits.time_s[np.maximum(np.searchsorted(hits.time_s, grid_s) - 1, 0)], 0, 1)
     cost, previous = np.full(steps + 1, np.inf), np.zeros(steps + 1, int)
     cost[0] = 0
     for end in range(shortest, steps + 1):
         starts = slice(max(0, end - longest), end - shortest + 1)
         totals = sums[end] - sums[starts]
-        explained = np.sum(np.einsum("snb,snb->sn", totals, totals) / np.maximum(counts[end] - counts[starts], 1), axis=1)
+        explained = np.sum(
+            np.einsum("snb,snb->sn", totals, totals) / np.maximum(counts[end] - counts[starts], 1), axis=1
+        )
         options = cost[starts] - explained + CUT_COST - REST_REWARD * rested_s[end]
         # Of equally good cuts the latest is taken, so that a sound's tail stays in its block.
-        cost[end], previous[end] = options.min(), starts.stop - 1 - np.argmax(options[::-1] <= options.min() + 1e-6)
+        cost[end], previous[end] = (
+            options.min(),
+            starts.stop - 1 - np.argmax(options[::-1] <= options.min() + 1e-6),
+        )
     cuts = [previous[steps]]
     while cuts[-1]:
         cuts.append(previous[cuts[-1]])
@@ -77,7 +91,9 @@ def _attack_spectra(audio: Audio, time_s: np.ndarray) -> np.ndarray:
     stft = stft_for(audio.sample_rate)
     bands, window = Bands(stft, audio.sample_rate, 30, 16000, 3), stft.window.astype(np.float32)
     spectra = []
-    for batch in np.array_split(np.maximum(time_s * audio.sample_rate - stft.hop, 0).astype(int), -(-len(time_s) // 512)):
+    for batch in np.array_split(
+        np.maximum(time_s * audio.sample_rate - stft.hop, 0).astype(int), -(-len(time_s) // 512)
+    ):
         frames = np.zeros((audio.channels, len(batch), stft.size), np.float32)
         for row, start in enumerate(batch.tolist()):
             samples = audio.read(min(start, audio.length), min(start + stft.size, audio.length))

@@ -22,7 +22,11 @@ def bandwidth_hz(spectrogram: Array, sample_rate: int) -> float:
     """Where the recording's spectrum ends. Above a codec's low-pass there is no hit to be seen."""
     xp = namespace(spectrogram)
     spectrum = to_numpy(xp.sum(power(spectrogram[0, ::4]), axis=0))
-    return float(np.flatnonzero(spectrum >= 1e-8 * spectrum.max())[-1] + 1) * sample_rate / stft_for(sample_rate).size
+    return (
+        float(np.flatnonzero(spectrum >= 1e-8 * spectrum.max())[-1] + 1)
+        * sample_rate
+        / stft_for(sample_rate).size
+    )
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,9 @@ class Bands:
 
     @cached_property
     def _band_of_bin(self) -> np.ndarray:
-        return np.clip(np.searchsorted(self.edges, np.arange(self.stft.bins), "right") - 1, 0, len(self.edges) - 2)
+        return np.clip(
+            np.searchsorted(self.edges, np.arange(self.stft.bins), "right") - 1, 0, len(self.edges) - 2
+        )
 
     @cached_property
     def _means(self) -> np.ndarray:
@@ -68,7 +74,7 @@ class Bands:
         return xp.sqrt(xp.reshape(xp.moveaxis(pooled, 0, 1), (pooled.shape[1], -1)))
 
     def spread(self, values: Array, bins: int) -> Array:
-        """(frames, channels · bands) over the first `bins` of (channels, frames, bins). The end bands extend."""
+        """(frames, channels · bands) as (channels, frames, bins). The end bands extend to the ends."""
         xp = namespace(values)
         by_channel = xp.moveaxis(xp.reshape(values, (values.shape[0], -1, len(self.edges) - 1)), 1, 0)
         return xp.take(by_channel, like(self._band_of_bin[:bins], values), axis=-1)

@@ -6,7 +6,7 @@ from drumsep.backend import Array, like, namespace, to_numpy
 
 
 def principal_channels(mixture: Array) -> tuple[Array, Array]:
-    """The mixture as uncorrelated channels, loudest first and at unit level, and the matrix that mixes them back.
+    """Uncorrelated channels, loudest first and at unit level, and the matrix that mixes them back.
 
     For most stereo these are mid and side. Empty ones are left out, so that a silent, inverted or
     repeated channel costs nothing and changes nothing. Any DC offset stays in the background.
@@ -19,5 +19,7 @@ def principal_channels(mixture: Array) -> tuple[Array, Array]:
     if variances[-1] <= 0:
         return centred[:1], xp.zeros_like(mixture[:, :1])
     axes, level = axes[:, variances >= 1e-5 * variances[-1]][:, ::-1], np.sqrt(variances[-1])
-    unmix, remix = (like(matrix.astype(np.float32), mixture) for matrix in (axes.T / level, axes * level * peak))
+    unmix, remix = (
+        like(matrix.astype(np.float32), mixture) for matrix in (axes.T / level, axes * level * peak)
+    )
     return unmix @ centred, remix

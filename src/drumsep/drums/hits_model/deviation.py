@@ -11,8 +11,6 @@ from drumsep.drums.hits_model.waveform import Weights
 from drumsep.factor.solvers import conjugate_gradient
 from drumsep.tf.stft import power
 
-from drumsep.drums.hits_model.tune import o
-
 KNOTS_HZ = np.array([60, 150, 400, 1500])
 KNOTS_S = np.array([0, 0.03, 0.08, 0.16, 0.3])
 PLAYED_VARIANCE, SAMPLED_VARIANCE = 0.1, 0.002
@@ -26,10 +24,12 @@ def variations(waveform: Array, sample_rate: float) -> Array:
     hz = np.arange(length // 2 + 1) * (sample_rate / length)
     spectra = rfft(waveform) * like(triangles(np.log(KNOTS_HZ), np.log(hz + 1))[:, None], waveform)
     envelopes = like(triangles(KNOTS_S, np.arange(length) / sample_rate - LEAD_S)[:, None], waveform)
-    return xp.reshape(irfft(xp.concat([spectra, 1j * spectra]), length)[:, None] * envelopes, (-1, *waveform.shape))
+    return xp.reshape(
+        irfft(xp.concat([spectra, 1j * spectra]), length)[:, None] * envelopes, (-1, *waveform.shape)
+    )
 
 
-def deviations(waves: Sequence[Wave], weights: Weights, sample_rate: float, *, sampled: bool) -> list[Array]:
+def deviations(waves: Sequence[Wave], weights: Weights, sample_rate: float) -> list[Array]:
     """For each wave, (hits, channels, length): what to add to each copy of its waveform.
 
     The coefficients of the `variations` have Gaussian priors. After a first solution, each voice's
@@ -53,7 +53,9 @@ def deviations(waves: Sequence[Wave], weights: Weights, sample_rate: float, *, s
 
     def project(signal: Array) -> Array:
         cuts = (cut(signal, wave.replay.starts, wave.replay.length) for wave in waves)
-        return xp.concat([gains * (_rows(part) @ basis.T) for part, (gains, basis) in zip(cuts, bases, strict=True)])
+        return xp.concat(
+            [gains * (_rows(part) @ basis.T) for part, (gains, basis) in zip(cuts, bases, strict=True)]
+        )
 
     def apply(coefficients: Array) -> Array:
         signal = xp.zeros_like(example)
@@ -62,14 +64,18 @@ def deviations(waves: Sequence[Wave], weights: Weights, sample_rate: float, *, s
         return project(weights.apply(signal)) + ridge * coefficients
 
     def solve() -> Array:
-        return conjugate_gradient(apply, descent, o("dcg", STEPS), lambda residual: residual / (precision + ridge))
+        return conjugate_gradient(apply, descent, STEPS, lambda residual: residual / (precision + ridge))
 
     precision, descent = xp.concat(precisions), project(example)
-    variance = SAMPLED_VARIANCE if sampled else PLAYED_VARIANCE
-    ridge = xp.full_like(precision, 1 / variance)
+    variances = [SAMPLED_VARIANCE if wave.sampled else PLAYED_VARIANCE for wave in waves]
+    ridge = xp.concat(
+        [xp.full_like(part, 1 / variance) for part, variance in zip(precisions, variances, strict=True)]
+    )
     coefficients, freedom = solve(), precision / (precision + ridge)
-    for span in spans:
-        ridge[span] = (xp.sum(freedom[span], axis=0) + 1) / (xp.sum(coefficients[span] ** 2, axis=0) + variance)
+    for span, variance in zip(spans, variances, strict=True):
+        ridge[span] = (xp.sum(freedom[span], axis=0) + 1) / (
+            xp.sum(coefficients[span] ** 2, axis=0) + variance
+        )
     return expand(solve())
 
 

@@ -10,8 +10,6 @@ from drumsep.drums.hits_model.voices import RINGING, Voice
 from drumsep.drums.hits_model.wave import LEAD_S, REACH_S, Wave
 from drumsep.tf.stft import power
 
-from drumsep.drums.hits_model.tune import o
-
 ATTACK_S = 0.13
 """The start of a waveform, lead included, by which hits are aligned."""
 REFERENCES = 4
@@ -24,27 +22,38 @@ def align_hits(estimate: Array, time_s: np.ndarray, subband: Subband) -> tuple[n
     their mean. In the high band they are whitened first, which makes the peak a sample wide.
     """
     xp, sample_rate = namespace(estimate), subband.sample_rate
-    length, reach = next_fast_len(round((ATTACK_S + REACH_S) * sample_rate), real=True), round(REACH_S * sample_rate)
+    length, reach = (
+        next_fast_len(round((ATTACK_S + REACH_S) * sample_rate), real=True),
+        round(REACH_S * sample_rate),
+    )
     positions = (time_s - LEAD_S) * sample_rate
     spectra = Replay(positions, np.ones(len(time_s)), length, estimate).spectra(estimate)
     if subband.from_hz:
         colour = moving_average(xp.mean(power(spectra), axis=(0, 1)), 11, 0)
         spectra /= xp.sqrt(colour + 1e-4 * xp.mean(colour) + 1e-20)
     energy = to_numpy(xp.sum(power(spectra), axis=(1, 2))) + 1e-20
-    fade = like(np.clip((ATTACK_S - np.arange(length) / sample_rate) / 0.03, 0, 1).astype(np.float32), estimate)
+    fade = like(
+        np.clip((ATTACK_S - np.arange(length) / sample_rate) / 0.03, 0, 1).astype(np.float32), estimate
+    )
 
     def compare(reference: Array) -> tuple[np.ndarray, np.ndarray]:
         reference = rfft(irfft(reference, length) * fade)
         reference /= xp.sqrt(xp.sum(power(reference))) + 1e-20
-        correlation = to_numpy(around_zero(irfft(xp.sum(spectra * xp.conj(reference), axis=1), length), reach))
+        correlation = to_numpy(
+            around_zero(irfft(xp.sum(spectra * xp.conj(reference), axis=1), length), reach)
+        )
         lags = np.arange(-reach, reach + 1) - np.median(correlation.argmax(axis=1) - reach)
         return peaks(within_turn(correlation, lags, positions), correlation)
 
     def aligned(delays: np.ndarray) -> Array:
-        turns = like(np.outer(delays, np.arange(length // 2 + 1) * (2 * np.pi / length)).astype(np.float32), estimate)
+        turns = like(
+            np.outer(delays, np.arange(length // 2 + 1) * (2 * np.pi / length)).astype(np.float32), estimate
+        )
         return spectra * (xp.cos(turns) + 1j * xp.sin(turns))[:, None]
 
-    loud = np.argsort(energy)[np.unique(np.linspace(0.4 * len(energy), len(energy) - 1, REFERENCES).astype(int))]
+    loud = np.argsort(energy)[
+        np.unique(np.linspace(0.4 * len(energy), len(energy) - 1, REFERENCES).astype(int))
+    ]
     trials = {index: compare(spectra[index]) for index in loud.tolist()}
     delays, _ = trials[max(trials, key=lambda index: trials[index][1].sum() - trials[index][1][index])]
     for _ in range(2):
@@ -53,7 +62,9 @@ def align_hits(estimate: Array, time_s: np.ndarray, subband: Subband) -> tuple[n
     own = aligned(delays)
     others = xp.sum(own, axis=0) - own
     overlap = to_numpy(xp.sum(xp.real(own * xp.conj(others)), axis=(1, 2)))
-    return positions + delays, overlap / np.sqrt(energy * to_numpy(xp.sum(power(others), axis=(1, 2))) + 1e-30)
+    return positions + delays, overlap / np.sqrt(
+        energy * to_numpy(xp.sum(power(others), axis=(1, 2))) + 1e-30
+    )
 
 
 def first_guess(voice: Voice, estimate: Array, subband: Subband, known: np.ndarray | None = None) -> Wave:

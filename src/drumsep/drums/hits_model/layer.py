@@ -10,8 +10,6 @@ from drumsep.drums.hits_model.voices import Voice
 from drumsep.drums.hits_model.wave import Wave
 from drumsep.tf.wiener import wiener_masks
 
-from drumsep.drums.hits_model.tune import o
-
 
 class Layer:
     """drums = Y + G·(X − Y), with Y the waveforms and G the Wiener mask of a magnitude fit to X − Y."""
@@ -32,13 +30,15 @@ class Layer:
             self._residual = namespace(spectrogram).zeros_like(spectrogram)
             self._add_waveforms(self._residual, self.waves)
             self._residual = spectrogram - self._residual
-        self.model = MagnitudeModel(self._residual, subband.full_rate, voices, design, settings) if voices else None
+        self.model = (
+            MagnitudeModel(self._residual, subband.full_rate, voices, design, settings) if voices else None
+        )
 
     def masked(self, notes: Collection[int] | None = None) -> Array:
         """G·(X − Y), or the share of it that falls to some notes."""
         if self.model is None:
             return namespace(self._mixture).zeros_like(self._mixture)
-        mask = wiener_masks([self.model.drums() * o("dg", 1.0), self.model.background()], self._alpha)[0]
+        mask = wiener_masks([self.model.drums(), self.model.background()], self._alpha)[0]
         if notes is not None:
             mask *= self.model.share(notes)
         return self.model.bands.spread(mask, self._residual.shape[-1]) * self._residual
@@ -51,4 +51,6 @@ class Layer:
 
     def _add_waveforms(self, spectrogram: Array, notes: Collection[int]) -> None:
         if signals := [wave.signal for note, wave in self.waves.items() if note in notes]:
-            spectrogram[..., : self.subband.stft.bins] += self.subband.spectrogram(sum(signals[1:], signals[0]))
+            spectrogram[..., : self.subband.stft.bins] += self.subband.spectrogram(
+                sum(signals[1:], signals[0])
+            )

@@ -16,11 +16,11 @@ from drumsep.drums.hits_model.voices import Voice
 from drumsep.factor.solvers import multiplicative_step
 from drumsep.factor.tweedie import divergence, estimate_dispersion, gradient_parts
 
-from drumsep.drums.hits_model.tune import o
-
 FLOOR = 1e-9
-SMOOTHING = 13
-"""Frames over which the background's activations are averaged."""
+SKIP = 2
+"""Frames overlap by three quarters, so the fit needs only every other one."""
+SMOOTHING = 7
+"""Fitted frames over which the background's activations are averaged."""
 EVEN = 0.54
 """The drums' share of a cell at which neither source is favoured."""
 STRIDE = 1.5
@@ -52,21 +52,28 @@ class MagnitudeModel:
     """Drum templates and background spectra, fitted to the band magnitudes of a spectrogram."""
 
     def __init__(
-        self, spectrogram: Array, sample_rate: int, voices: Sequence[Voice], design: Design, settings: HitsSettings
+        self,
+        spectrogram: Array,
+        sample_rate: int,
+        voices: Sequence[Voice],
+        design: Design,
+        settings: HitsSettings,
     ) -> None:
         xp = self._xp = namespace(spectrogram)
         bands = Bands(stft_for(sample_rate), sample_rate, design.low_hz, design.high_hz, design.sharpness)
-        magnitudes = bands.magnitudes(spectrogram)
+        magnitudes = bands.magnitudes(spectrogram[:, ::SKIP])
         self.bands, self.voices, self._design = bands, voices, design
         self._scale = float(xp.mean(magnitudes)) + 1e-20
         observed = self._observed = (magnitudes / self._scale + 1e-4) ** design.exponent
         frames, columns = observed.shape
-        self._placement = Placement(voices, bands, frames, observed)
-        self._kit = KitCoupling(voices, bands, design.exponent, design.kit_weight, settings.kit_dispersion, observed)
+        self._placement = Placement(voices, bands, frames, SKIP, observed)
+        self._kit = KitCoupling(
+            voices, bands, design.exponent, design.kit_weight, settings.kit_dispersion, observed
+        )
         self._midi = MidiCoupling(voices, settings.midi_dispersion)
 
         rng, rank = np.random.default_rng(settings.seed), settings.rank
-        moments = np.linspace(0, frames - 1, rank).astype(int)[:, None] + np.arange(-4, 5)
+        moments = np.linspace(0, frames - 1, rank).astype(int)[:, None] + np.arange(-2, 3)
         moments = xp.mean(observed[like(np.clip(moments, 0, frames - 1), observed)], axis=1)
         spectra = self._constant(rng.uniform(0.5, 1.5, (rank, columns))) * xp.mean(observed, axis=0)
         self.templates = self._kit.samples
@@ -83,6 +90,12 @@ class MagnitudeModel:
             self._update_d()
             self.history["kit"].append(float(np.average(self._kit.dispersions, weights=hits)))
             self.history["midi"].append(float(np.average(self._midi.dispersions, weights=hits)))
+        every = spectrogram.shape[1]
+        self._struck = Placement(voices, bands, every, 1, observed).forward(self.gains)
+        before, after = (
+            like(np.minimum((np.arange(every) + up) // SKIP, frames - 1), observed) for up in (0, SKIP - 1)
+        )
+        self._held: Array = (self._held[before] + self._held[after]) / 2
 
     def drums(self) -> Array:
         """The drums' predicted magnitudes, (frames, channels · bands)."""
@@ -90,7 +103,9 @@ class MagnitudeModel:
 
     def share(self, notes: Collection[int]) -> Array:
         """The share of `drums` that falls to some notes. Where all are silent, it goes by their means."""
-        chosen = np.isin([voice.note for voice in self.voices], list(notes))[self._placement.voice_of_template]
+        chosen = np.isin([voice.note for voice in self.voices], list(notes))[
+            self._placement.voice_of_template
+        ]
         struck = self._struck + 1e-4 * self._xp.mean(self._struck, axis=0) + FLOOR
         return (struck * self._constant(chosen)) @ self.templates / (struck @ self.templates)
 
@@ -142,17 +157,21 @@ class MagnitudeModel:
         xp, power = self._xp, self._design.power
         prediction, for_drums, for_background, positive = self._gradient()
         # A sample of the frames tells as much about φ1 as all do. It is a divergence per unit of mass.
-        observed, predicted = self._observed[::16], prediction[::16]
-        mass = float(xp.mean(predicted * positive[::16]))
-        dispersion = estimate_dispersion(divergence(observed, predicted, power) / mass, prod(observed.shape), power)
+        observed, predicted = self._observed[::8], prediction[::8]
+        mass = float(xp.mean(predicted * positive[::8]))
+        dispersion = estimate_dispersion(
+            divergence(observed, predicted, power) / mass, prod(observed.shape), power
+        )
         self.history["mixture"].append(dispersion)
 
         up, down = (self._placement.adjoint(part @ self.templates.T) for part in (for_drums, positive))
         gains = multiplicative_step(self.gains, up, down) + FLOOR
         totals = to_numpy(xp.sum(gains, axis=1)).astype(float)
-        pulled = self._midi.pull(totals, to_numpy(xp.sum(gains * down, axis=1)) / mass, dispersion)
+        pulled = self._midi.pull(totals, to_numpy(xp.sum(gains * down, axis=1)) * (SKIP / mass), dispersion)
         self.gains = gains * self._constant(pulled / totals)[:, None]
-        up, down = (moving_average(part @ self.spectra.T, SMOOTHING, 0) for part in (for_background, positive))
+        up, down = (
+            moving_average(part @ self.spectra.T, SMOOTHING, 0) for part in (for_background, positive)
+        )
         self.activations = multiplicative_step(self.activations, up, down, STRIDE) + FLOOR
         self._place()
 
@@ -162,7 +181,11 @@ class MagnitudeModel:
         _, for_drums, for_background, positive = self._gradient()
         drums_cost, background_cost = self._struck.T @ positive, self._held.T @ positive
         templates = multiplicative_step(self.templates, self._struck.T @ for_drums, drums_cost) + FLOOR
-        self.spectra = multiplicative_step(self.spectra, self._held.T @ for_background, background_cost) + FLOOR
+        self.spectra = (
+            multiplicative_step(self.spectra, self._held.T @ for_background, background_cost) + FLOOR
+        )
         mass = drums_cost * templates
-        per_frame = (xp.sum(mass, axis=0) + xp.sum(background_cost * self.spectra, axis=0)) / positive.shape[0]
-        self.templates = self._kit.pull(templates, mass / per_frame, self.history["mixture"][-1])
+        per_frame = (xp.sum(mass, axis=0) + xp.sum(background_cost * self.spectra, axis=0)) / positive.shape[
+            0
+        ]
+        self.templates = self._kit.pull(templates, mass * (SKIP / per_frame), self.history["mixture"][-1])

@@ -7,8 +7,6 @@ import numpy as np
 from drumsep.drums.hits_model.voices import Voice
 from drumsep.factor.tweedie import divergence, estimate_dispersion
 
-from drumsep.drums.hits_model.tune import o
-
 WEIGHT = 20.0
 """Neighbouring cells are not independent, so φ1/φ3 is scaled by this ratio of effective counts."""
 

@@ -22,8 +22,6 @@ from drumsep.drums.hits_model.voices import METAL, Voice, voices_of
 from drumsep.drums.kit import Kit
 from drumsep.threads import thread_map
 
-from drumsep.drums.hits_model.tune import o
-
 LOW_SIZE, HIGH_SIZE = 256, 2048
 """The subbands' transform sizes: at any rate they reach about 2.8 and 22 kHz."""
 MANY_HITS = 16
@@ -32,13 +30,15 @@ CROSSOVER = (0.65, 0.93)
 """Where the low layer hands over to the high one, as fractions of its range."""
 
 
-def D(p, d):  # type: ignore[no-untyped-def]
-    return replace(d, **{k: o(p + k, v) for k, v in vars(d).items()})
-
-
-ROUGH = Design(0, 22000, sharpness=12, power=1, exponent=1, kit_weight=5, head_start=0.5, exclusion=0, effort=0.5)
-LOW = Design(0, 0, sharpness=30, power=1.5, exponent=1, kit_weight=5, head_start=0.8, exclusion=0.17, effort=1)
-HIGH = Design(100, 22000, sharpness=35, power=2, exponent=1.4, kit_weight=12, head_start=0, exclusion=0.42, effort=1.3)
+ROUGH = Design(
+    0, 22000, sharpness=12, power=1, exponent=1, kit_weight=5, head_start=0.5, exclusion=0, effort=0.5
+)
+LOW = Design(
+    0, 0, sharpness=30, power=1.5, exponent=1, kit_weight=5, head_start=0.8, exclusion=0.17, effort=1
+)
+HIGH = Design(
+    100, 22000, sharpness=35, power=2, exponent=1.4, kit_weight=12, head_start=0, exclusion=0.42, effort=1.3
+)
 """The band is loud and pitched below the crossover, so there the background gets a head start. Above it,
 the same would hand the background the cymbals' wash."""
 
@@ -69,7 +69,7 @@ def estimate(
     if not voices:
         return Estimate({"drums": np.zeros(mixture.shape, np.float32)}, fit)
     top_hz = min(bandwidth_hz(spectrogram, sample_rate), HIGH.high_hz)
-    rough = MagnitudeModel(spectrogram[:1], sample_rate, voices, D("1", replace(ROUGH, high_hz=top_hz)), settings)
+    rough = MagnitudeModel(spectrogram[:1], sample_rate, voices, replace(ROUGH, high_hz=top_hz), settings)
     low, high = _layers(spectrogram, rough, voices, settings)
     bins = low.subband.stft.bins
     fade = like(np.interp(np.arange(bins) / bins, CROSSOVER, (1, 0)).astype(np.float32), signal)
@@ -97,8 +97,12 @@ def estimate(
         fit,
         dispersions={name: np.array(values) for name, values in history.items()},
         factors=_factors(rough, low, high),
-        one_shots={note: to_numpy(remix @ one_shot(note, low, high, fade)) for note in low.waves if one_shots},
-        matches={note: wave.match for layer in (low, high) for note, wave in layer.waves.items() if wave.match},
+        one_shots={
+            note: to_numpy(remix @ one_shot(note, low, high, fade)) for note in low.waves if one_shots
+        },
+        matches={
+            note: wave.match for layer in (low, high) for note, wave in layer.waves.items() if wave.match
+        },
     )
     return Estimate(stems, fit)
 
@@ -107,7 +111,9 @@ def _repair(spectrogram: Array, sample_rate: int, hits: Hits, kit: Kit, settings
     return repair(spectrogram, sample_rate, hits, kit, settings) if settings.repair else Repair(hits)
 
 
-def _layers(spectrogram: Array, rough: MagnitudeModel, voices: list[Voice], settings: HitsSettings) -> list[Layer]:
+def _layers(
+    spectrogram: Array, rough: MagnitudeModel, voices: list[Voice], settings: HitsSettings
+) -> list[Layer]:
     """The low layer and the high one, fitted side by side once the sampled voices are known."""
     stft, rate = rough.bands.stft, rough.bands.sample_rate
     below = Subband(stft, rate, LOW_SIZE)
@@ -116,15 +122,30 @@ def _layers(spectrogram: Array, rough: MagnitudeModel, voices: list[Voice], sett
 
     def low() -> Layer:
         lower = spectrogram[..., : below.stft.bins]
-        waves = low_waves(lower, below, rough, settings, sampled, above.sample_rate) if settings.waveform_rounds else []
+        waves = (
+            low_waves(lower, below, rough, settings, sampled, above.sample_rate)
+            if settings.waveform_rounds
+            else []
+        )
         # A sample's waveform leaves nothing to mask, and a template for it would only take in the band.
-        complete = {wave.voice.note for wave in waves if sampled and o("tight", 1)}
-        masked = [voice for voice in voices if (voice.piece not in METAL or len(voice.level) >= MANY_HITS) and voice.note not in complete]
+        complete = {wave.voice.note for wave in waves if wave.sampled}
+        masked = [
+            voice
+            for voice in voices
+            if (voice.piece not in METAL or len(voice.level) >= MANY_HITS) and voice.note not in complete
+        ]
         design = replace(LOW, high_hz=below.sample_rate / 2, power=settings.low_power)
-        return Layer(lower, below, waves, masked, D("L", design), settings)
+        return Layer(lower, below, waves, masked, design, settings)
 
     def high() -> Layer:
-        return Layer(spectrogram, above, sampled, voices, D("H", replace(HIGH, high_hz=rough.bands.high_hz, power=settings.high_power)), settings)
+        return Layer(
+            spectrogram,
+            above,
+            sampled,
+            voices,
+            replace(HIGH, high_hz=rough.bands.high_hz, power=settings.high_power),
+            settings,
+        )
 
     jobs: list[Callable[[], Layer]] = [low, high]
     with thread_map(len(jobs)) as mapper:
@@ -133,7 +154,9 @@ def _layers(spectrogram: Array, rough: MagnitudeModel, voices: list[Voice], sett
 
 def _factors(rough: MagnitudeModel, low: Layer, high: Layer) -> dict[str, np.ndarray]:
     fits = {"rough": rough, "low": low.model, "high": high.model}
-    factors = {f"{name}.{key}": value for name, fit in fits.items() if fit for key, value in fit.factors().items()}
+    factors = {
+        f"{name}.{key}": value for name, fit in fits.items() if fit for key, value in fit.factors().items()
+    }
     for name, layer in (("low", low), ("high", high)):
         for note, wave in layer.waves.items():
             factors[f"{name}.waveform.{note}"] = to_numpy(wave.waveform)

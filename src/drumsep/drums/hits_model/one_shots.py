@@ -22,7 +22,9 @@ def one_shot(note: int, low: Layer, high: Layer, fade: Array) -> Array:
         best = int(np.argmax(room * np.minimum(gains, np.percentile(gains, 75))))
         masked = high.masked([note])
         hits = stft.inverse(masked, masked.shape[1] * stft.hop)
-        upper = cut(hits, np.round(starts[best : best + 1]).astype(int), int(room[best]) + 1)[0] / float(gains[best] + 1e-9)
+        upper = cut(hits, np.round(starts[best : best + 1]).astype(int), int(room[best]) + 1)[0] / float(
+            gains[best] + 1e-9
+        )
     length = max(lower.shape[1], upper.shape[1])
     lower, both = (stft.forward(pad(part, 0, length - part.shape[1])) for part in (lower, upper))
     bins = fade.shape[0]

@@ -20,13 +20,14 @@ TAP_SHARES = np.array([1, 4, 1]) / 6
 
 def lags_of(piece: Piece) -> np.ndarray:
     """The piece's lags, the first and last being those at which it is silent."""
-    return LAGS[LAGS <= (250 if piece in RINGING else 28 if piece in METAL or piece == Piece.KICK else 42)]
+    last = 250 if piece in RINGING else 28 if piece in METAL or piece == Piece.KICK else 42
+    return LAGS[: np.searchsorted(LAGS, last) + 1]
 
 
 class Placement:
-    """A sparse linear map from gains (hits, taps) to activations (frames, templates)."""
+    """A sparse map from gains (hits, taps) to activations (frames, templates), every `skip` frames."""
 
-    def __init__(self, voices: Sequence[Voice], bands: Bands, frames: int, example: Array) -> None:
+    def __init__(self, voices: Sequence[Voice], bands: Bands, frames: int, skip: int, example: Array) -> None:
         counts = [len(lags_of(voice.piece)) - 2 for voice in voices]
         self.voice_of_template = np.repeat(np.arange(len(voices)), counts)
         self.voice_of_hit = np.repeat(np.arange(len(voices)), [len(voice.time_s) for voice in voices])
@@ -35,8 +36,10 @@ class Placement:
         for voice, first_template in zip(voices, np.cumsum([0, *counts]), strict=False):
             lags = lags_of(voice.piece)
             attack = (bands.stft.frame_at(voice.time_s * bands.sample_rate)[:, None] + TAPS).reshape(-1, 1)
-            frame = np.ceil(attack + lags[0]).astype(int) + np.arange(int(lags[-1] - lags[0]))
-            past, knot = np.modf(np.interp(frame - attack, lags, np.arange(len(lags))))
+            frame = np.ceil((attack + lags[0]) / skip).astype(int) + np.arange(
+                np.ceil((lags[-1] - lags[0]) / skip), dtype=int
+            )
+            past, knot = np.modf(np.interp(frame * skip - attack, lags, np.arange(len(lags))))
             gain = np.broadcast_to(first_gain + np.arange(len(attack))[:, None], frame.shape)
             for template, weight in ((knot.astype(int) - 1, 1 - past), (knot.astype(int), past)):
                 inside = (frame >= 0) & (frame < frames) & (template >= 0) & (template < len(lags) - 2)

@@ -59,7 +59,7 @@ def peaks(scores: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def within_turn(scores: np.ndarray, errors: np.ndarray, listed: np.ndarray) -> np.ndarray:
-    """`scores` (hits, lags), ruled out where a hit's error would take it nearer to a neighbour, as in a flam."""
+    """`scores` (hits, lags), ruled out where a hit would move nearer to its neighbour, as in a flam."""
     room = np.maximum(np.diff(listed, prepend=-np.inf, append=np.inf) / 2, 2)[:, None]
     beyond = np.maximum(0, np.maximum(-errors - room[:-1], errors - room[1:]))
     return scores - beyond * (np.ptp(scores) + 1e-20)

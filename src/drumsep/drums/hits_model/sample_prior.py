@@ -7,13 +7,11 @@ import numpy as np
 from drumsep.backend import Array, like, moving_average, namespace, pad, to_numpy
 from drumsep.drums.hits_model.knots import triangles
 from drumsep.drums.hits_model.recognition import closest_samples
+from drumsep.drums.hits_model.replay import Replay
 from drumsep.drums.hits_model.subband import Subband
 from drumsep.drums.hits_model.wave import LEAD_S, LONGEST_S, Wave
 from drumsep.drums.hits_model.waveform import Weights, update_hits, weigh
-from drumsep.drums.hits_model.replay import Replay
 from drumsep.tf.stft import Stft, power
-
-from drumsep.drums.hits_model.tune import o
 
 KNOTS_S = np.array([0, 0.06, 0.12, 0.25, 0.5, 1, 2])
 UNLIKE = 0.5
@@ -39,15 +37,14 @@ def recognise(wave: Wave, weights: Weights, subband: Subband, *, always: bool) -
     sounds = [candidate.in_subband(subband, LONGEST_S) for candidate in candidates]
     unexplained = [evidence.fit(sound, wave.replay.length)[1] for sound in sounds]
     best = int(np.argmin(unexplained))
-    if o('show', 0): print(wave.voice.note, subband.size, [(c.name, round(c.pitch, 3), round(c.likeness, 2)) for c in candidates], np.round(unexplained, 2))
     if unexplained[best] < RECOGNISED:
-        wave.match = candidates[best].name
+        wave.match = candidates[best].sample.name
     if wave.match or always:
         _adopt(wave, sounds[best], evidence)
 
 
 def place_sample(guess: Wave, signal: Array, stft: Stft, subband: Subband) -> Wave | None:
-    """Where the kit is the record's own: look for a sample at hits too few or faint to learn a waveform from."""
+    """Look for a sample of the record's own kit at hits too few or faint to learn a waveform from."""
     xp, rate, voice, length = namespace(signal), subband.sample_rate, guess.voice, guess.replay.length
     least, placed = PLACED, None
     closest = closest_samples(to_numpy(guess.waveform[0]), voice.samples, subband)
@@ -60,13 +57,12 @@ def place_sample(guess: Wave, signal: Array, stft: Stft, subband: Subband) -> Wa
         shape = shape * xp.sqrt(xp.sum(guess.waveform[0] ** 2) / (xp.sum(shape**2) + 1e-20))
         silent = Replay(guess.listed, np.zeros(len(guess.listed)), length, signal)
         trial = Wave(voice, pad(shape, 0, signal.shape[0] - 1, axis=0), silent, guess.listed, guess.precise)
-        for _ in range(o("pit", 2)):
+        for _ in range(3):
             update_hits(trial, weigh(signal, [trial], stft), rate)
         evidence = _Evidence(trial, weigh(signal, [trial], stft), rate)
         unexplained = evidence.fit(sound, length)[1]
-        if o('show', 0): print('place', voice.note, len(voice.level), subband.size, candidate.name, candidate.pitch, round(candidate.likeness, 2), unexplained)
         if unexplained < least:
-            least, placed, trial.match = unexplained, trial, candidate.name
+            least, placed, trial.match = unexplained, trial, candidate.sample.name
             _adopt(trial, sound, evidence)
         if least < RECOGNISED:
             break
@@ -99,9 +95,13 @@ class _Evidence:
         self._length = wave.replay.length
         precision = weights.precision(wave.replay) + 1e-20
         current = self._stft.forward(wave.waveform)
-        self._value = to_numpy(current + self._stft.forward(wave.replay.adjoint(weights.residual)) / precision)
+        self._value = to_numpy(
+            current + self._stft.forward(wave.replay.adjoint(weights.residual)) / precision
+        )
         # No cell counts for more than 20 dB, or the loudest few would decide everything.
-        self._weight = 1 / (to_numpy(1 / precision) + 0.01 * moving_average(moving_average(power(self._value), 3, 1), 3, 2))
+        self._weight = 1 / (
+            to_numpy(1 / precision) + 0.01 * moving_average(moving_average(power(self._value), 3, 1), 3, 2)
+        )
 
     def fit(self, sound: np.ndarray, length: int) -> tuple[Array, float]:
         """The sound as best equalised, enveloped and cut short, and the share that it leaves unexplained."""
@@ -116,12 +116,14 @@ class _Evidence:
         # Measured where the fitted sample should be audible; elsewhere there is only noise to explain.
         audible = weight * power(model)
         audible = audible / (1 + audible)
-        unexplained = np.sum(audible * weight * power(value - model)) / (np.sum(audible * weight * power(value)) + 1e-20)
+        unexplained = np.sum(audible * weight * power(value - model)) / (
+            np.sum(audible * weight * power(value)) + 1e-20
+        )
         waveform = self._stft.inverse(fitted.astype(np.complex64), length)
         return like(waveform, self._example), float(unexplained) if audible.sum() > 10 else 1.0
 
     def _shape(self, sound: np.ndarray, *, with_envelope: bool) -> np.ndarray:
-        """The sound's spectrogram under a smooth complex equaliser for each channel, and a smooth envelope."""
+        """The sound's spectrogram under a smooth complex equaliser a channel, and a smooth envelope."""
         stft, value, weight = self._stft, self._value, self._weight
         whole = stft.forward(sound).astype(complex)
         seen, hz = whole[:, : value.shape[1]], stft.frequencies(self._rate)
@@ -132,11 +134,13 @@ class _Evidence:
         for _ in range(2):
             known = envelope[: value.shape[1]]
             terms = zip(known @ cross, known**2 @ energy, strict=True)
-            equaliser = np.stack([_smooth_ratio(*channel, over_hz) for channel in terms])[:, None]
-            by_frame = (cross * equaliser.conj()).real.sum(axis=(0, 2)), (energy * power(equaliser)).sum(axis=(0, 2))
-            if not with_envelope or by_frame[1].sum() < 1:  # With nothing of it there, no envelope can be told.
+            equaliser = np.stack([_smooth_ratio(top, bottom, over_hz) for top, bottom in terms])[:, None]
+            top = pad((cross * equaliser.conj()).real.sum(axis=(0, 2)), 0, len(envelope) - len(known))
+            bottom = pad((energy * power(equaliser)).sum(axis=(0, 2)), 0, len(envelope) - len(known))
+            # With nothing of the sound there, no envelope can be told.
+            if not with_envelope or bottom.sum() < 1:
                 break
-            envelope = _smooth_ratio(*(pad(part, 0, whole.shape[1] - len(part)) for part in by_frame), over_s)
+            envelope = _smooth_ratio(top, bottom, over_s)
         return whole * equaliser * envelope[:, None]
 
     def _stop(self, sound: np.ndarray) -> int | None:
@@ -145,14 +149,16 @@ class _Evidence:
         That is where the sample's running agreement with the evidence, over the root of its energy, peaks.
         """
         model = self._shape(sound[:, : self._length], with_envelope=False)
-        plain, value = (self._stft.inverse(part * np.sqrt(self._weight), self._length) for part in (model, self._value))
+        plain, value = (
+            self._stft.inverse(part * np.sqrt(self._weight), self._length) for part in (model, self._value)
+        )
         energy = np.cumsum(np.sum(plain**2, axis=0))
         agreement = np.cumsum(np.sum(plain * value, axis=0)) / np.sqrt(energy + 1e-3 * energy[-1] + 1e-30)
         return int(agreement.argmax()) if agreement.max() > 1.005 * agreement[-1] else None
 
 
 def _smooth_ratio(cross: np.ndarray, energy: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """The piecewise-linear curve nearest cross/energy, weighted by energy. Unseen knots follow their neighbours."""
+    """The piecewise-linear curve nearest cross/energy, weighted by energy, with a prior on its steps."""
     normal = (basis * energy.astype(float)) @ basis.T
     steps = np.diff(np.eye(len(basis)), axis=0)
     typical = np.abs(cross).sum() / (energy.sum() + 1e-30) + 1e-20

@@ -26,7 +26,7 @@ class HitsSettings:
     """How far the hits may be from the MIDI. 0 learns it."""
     waveform_rounds: int = 4
     """Rounds of the waveform model. 0 turns it off."""
-    solver_steps: int = 4
+    solver_steps: int = 3
     """Conjugate-gradient steps in each round."""
     alpha: float = 1.5
     """The exponent of the alpha-Wiener mask: 1 is a magnitude ratio, 2 the Wiener filter."""
@@ -35,7 +35,9 @@ class HitsSettings:
         for field in fields(self):
             low, high = _RANGES.get(field.name, (0, 1))
             if not low <= getattr(self, field.name) <= high:
-                raise ValueError(f"{field.name} must be from {low} to {high}; got {getattr(self, field.name)}")
+                raise ValueError(
+                    f"{field.name} must be from {low} to {high}; got {getattr(self, field.name)}"
+                )
 
 
 _RANGES: dict[str, tuple[float, float]] = {

@@ -35,10 +35,14 @@ def background_kept(drums: Array, mixture: Array, sample_rate: int) -> np.ndarra
     absent = np.clip((0.5 - _passage(excess > audible)) / 0.1, 0, 1) * faint
     outside, whole = (moving_average(part, MOMENT_FRAMES, 0) for part in (excess, rest.sum(axis=1)))
     kept = np.clip(2 * outside / (whole + 1e-20), 0, 1)
-    return 1 - moving_average(absent.astype(np.float32), 9, 0) / moving_average(np.ones_like(kept), 9, 0) * (1 - kept)
+    return 1 - moving_average(absent.astype(np.float32), 9, 0) / moving_average(np.ones_like(kept), 9, 0) * (
+        1 - kept
+    )
 
 
 def _passage(values: np.ndarray) -> np.ndarray:
     """The mean over the passage around each frame."""
-    totals, counts = (moving_average(part, PASSAGE_FRAMES, 0) for part in (1.0 * values, np.ones(len(values))))
+    totals, counts = (
+        moving_average(part, PASSAGE_FRAMES, 0) for part in (1.0 * values, np.ones(len(values)))
+    )
     return totals / counts

@@ -35,7 +35,9 @@ class Subband:
         if self.from_hz:
             response *= np.clip(2 * hz / self.from_hz - 1, 0, 1)
         length = spectrogram.shape[-2] * self.stft.hop - self.stft.lead
-        return self.stft.inverse(spectrogram[..., :bins] * like(response.astype(np.complex64), spectrogram), length)
+        return self.stft.inverse(
+            spectrogram[..., :bins] * like(response.astype(np.complex64), spectrogram), length
+        )
 
     def spectrogram(self, signal: Array) -> Array:
         """The lower bins of the full-rate spectrogram, from a subband signal."""

@@ -19,18 +19,19 @@ from drumsep.drums.pieces import Piece
 from drumsep.tf.stft import Stft
 from drumsep.tf.wiener import wiener_masks
 
-from drumsep.drums.hits_model.tune import o
-
 FEWEST_HITS = 4
 """With fewer, a waveform cannot be told from the band under it."""
+BACKBEAT = {Piece.SNARE, Piece.STICK, Piece.CLAP}
 METAL_FROM_HZ = 350
-REPEATS = 0.35
+REPEATS = 0.4
 """The correlation between hits, in the high band, above which a voice is taken to be a sample. Acoustic
-drums measure under 0.3 there, and samples over 0.45."""
+drums mostly measure under 0.3 there, and samples over 0.5."""
 
 
-def high_waves(spectrogram: Array, subband: Subband, rough: MagnitudeModel, settings: HitsSettings) -> list[Wave]:
-    """Only sampled drums repeat up here. Kicks are left out: they would lock on the hi-hat played with them."""
+def high_waves(
+    spectrogram: Array, subband: Subband, rough: MagnitudeModel, settings: HitsSettings
+) -> list[Wave]:
+    """Only samples repeat up here. Kicks are left out: they would lock on the hi-hat played with them."""
     voices = [voice for voice in rough.voices if voice.piece != Piece.KICK]
     estimate = _rough_estimate(spectrogram[:1], subband, rough, None)
 
@@ -44,8 +45,14 @@ def high_waves(spectrogram: Array, subband: Subband, rough: MagnitudeModel, sett
     if spectrogram.shape[0] > 1:
         others = _rough_estimate(spectrogram[1:], subband, rough, None)
         estimate = namespace(estimate).concat([estimate, others])
-    fit = _Rounds(subband.signal(spectrogram), subband, Stft(subband.size // 2, subband.size // 4), settings, {})
-    return fit.run([first_guess(voice, estimate, subband) for voice in sampled], voices, *_brief(settings), own_kit=False)
+    fit = _Rounds(
+        subband.signal(spectrogram), subband, Stft(subband.size // 2, subband.size // 4), settings, {}
+    )
+    # Little of the band is up here, so the solver has less to do.
+    rounds, steps = max(1, settings.waveform_rounds - 1), max(1, settings.solver_steps - 1)
+    return fit.run(
+        [first_guess(voice, estimate, subband) for voice in sampled], voices, rounds, steps, own_kit=False
+    )
 
 
 def low_waves(
@@ -56,13 +63,15 @@ def low_waves(
     above: Sequence[Wave],
     above_rate: float,
 ) -> list[Wave]:
-    """Every drum with a skin repeats down here, more or less. The waves `above` give their hits' exact times."""
+    """Every drum with a skin repeats down here, more or less. The waves `above` give exact times."""
     known = {wave.voice.note: wave.replay.positions * (subband.sample_rate / above_rate) for wave in above}
     voices = [voice for voice in rough.voices if voice.piece not in METAL]
 
     def guess(voices: Sequence[Voice], subband: Subband) -> list[Wave]:
         return [
-            first_guess(voice, _rough_estimate(spectrogram, subband, rough, voice), subband, known.get(voice.note))
+            first_guess(
+                voice, _rough_estimate(spectrogram, subband, rough, voice), subband, known.get(voice.note)
+            )
             for voice in voices
             if len(voice.time_s) >= FEWEST_HITS
         ]
@@ -71,27 +80,37 @@ def low_waves(
     signal, stft = subband.signal(spectrogram), Stft(2 * subband.size, subband.size)
     fit = _Rounds(signal, subband, stft, settings, known)
     own_kit = any(wave.match for wave in above)
-    waves = fit.run(waves, voices, settings.waveform_rounds, o("ls", settings.solver_steps), own_kit=own_kit)
+    waves = fit.run(waves, voices, settings.waveform_rounds, settings.solver_steps, own_kit=own_kit)
     if waves:
-        changes = deviations(waves, weigh(signal, waves, stft), subband.sample_rate, sampled=bool(above))
+        for wave in waves:
+            wave.sampled = wave.voice.note in known or _witness(wave.voice, rough.voices).note in known
+        changes = deviations(waves, weigh(signal, waves, stft), subband.sample_rate)
         for wave, stretches in zip(waves, changes, strict=True):
             add_at(wave.signal, wave.replay.starts, stretches)
+
     if metal := [voice for voice in rough.voices if voice.piece in METAL and voice.note in known]:
-        # Sampled hi-hats and cymbals come last, and keep off the bottom, where they would take the kick's tail.
-        left = signal - sum(wave.signal for wave in waves)
-        subband = replace(subband, from_hz=METAL_FROM_HZ)
-        left = subband.signal(subband.spectrogram(left))
-        guesses = guess(metal, subband)
-        waves += _Rounds(left, subband, stft, settings, known).run(guesses, [], settings.waveform_rounds, o('ms', 3), own_kit=False)
+        # Sampled metal comes last, and keeps off the bottom, where it would take the kick's tail.
+        upper = replace(subband, from_hz=METAL_FROM_HZ)
+        left = upper.signal(subband.spectrogram(signal - sum(wave.signal for wave in waves)))
+        fit = _Rounds(left, upper, stft, settings, known)
+        found = fit.run(
+            guess(metal, upper), [], settings.waveform_rounds, settings.solver_steps, own_kit=False
+        )
+        waves += [replace(wave, sampled=True) for wave in found]
     return waves
 
 
-def _brief(settings: HitsSettings) -> tuple[int, int]:
-    """Rounds and solver steps for samples whose times are all but known from the start."""
-    return o("hr", max(1, settings.waveform_rounds - 1)), o("hs", max(1, settings.solver_steps // 2))
+def _witness(voice: Voice, voices: Sequence[Voice]) -> Voice:
+    """Whose high band tells whether `voice` is a sample. Kicks and toms have too little there."""
+    backbeat = [other for other in voices if other.piece in BACKBEAT and len(other.time_s) >= FEWEST_HITS]
+    if voice in backbeat:
+        return voice
+    return max(backbeat or voices, key=lambda other: len(other.time_s) * (other.piece != Piece.KICK))
 
 
-def _rough_estimate(spectrogram: Array, subband: Subband, rough: MagnitudeModel, voice: Voice | None) -> Array:
+def _rough_estimate(
+    spectrogram: Array, subband: Subband, rough: MagnitudeModel, voice: Voice | None
+) -> Array:
     """One voice, or all, as the first magnitude fit separates it."""
     mask = wiener_masks([rough.drums(), rough.background()], 1.5)[0]
     if voice:
@@ -104,14 +123,21 @@ class _Rounds:
     """Alternates between the hits and the waveforms, and brings in the kit once these are clear enough."""
 
     def __init__(
-        self, signal: Array, subband: Subband, stft: Stft, settings: HitsSettings, known: Mapping[int, np.ndarray]
+        self,
+        signal: Array,
+        subband: Subband,
+        stft: Stft,
+        settings: HitsSettings,
+        known: Mapping[int, np.ndarray],
     ) -> None:
         self._signal, self._subband, self._stft, self._known = signal, subband, stft, known
         self._dispersion = settings.kit_dispersion
 
-    def run(self, waves: list[Wave], voices: Sequence[Voice], rounds: int, steps: int, *, own_kit: bool) -> list[Wave]:
+    def run(
+        self, waves: list[Wave], voices: Sequence[Voice], rounds: int, steps: int, *, own_kit: bool
+    ) -> list[Wave]:
         signal, stft, rate = self._signal, self._stft, self._subband.sample_rate
-        for index in range(rounds + o("extra", 2)):
+        for index in range(rounds + 2):
             # The extra rounds are for waveforms that a sample or a longer tail has just changed.
             if index >= rounds and not any(wave.match or wave.fresh for wave in waves):
                 break
@@ -151,6 +177,10 @@ class _Rounds:
 def _is_cut_short(wave: Wave, sample_rate: float) -> bool:
     """Whether the waveform is still ringing at its end. A bass note in it would not decay so steadily."""
     xp, quarter = namespace(wave.waveform), wave.replay.length // 4
-    first, second, third, last = (float(xp.sum(wave.waveform[:, i * quarter : (i + 1) * quarter] ** 2)) for i in range(4))
+    first, second, third, last = (
+        float(xp.sum(wave.waveform[:, i * quarter : (i + 1) * quarter] ** 2)) for i in range(4)
+    )
     decays = second < 1.3 * first and third < 0.8 * second and last < 0.8 * third
-    return decays and last > 0.02 * (first + second + third) and wave.replay.length < LONGEST_S * sample_rate / 2
+    return (
+        decays and last > 0.02 * (first + second + third) and wave.replay.length < LONGEST_S * sample_rate / 2
+    )

@@ -1,6 +1,7 @@
 """A voice: one MIDI note's hits within a block, with the samples that may sound like it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,8 +32,15 @@ class Voice:
         return self.level / np.sqrt(np.mean(self.level**2))
 
     def typical_sound(self, sample_rate: int) -> np.ndarray:
-        """The first usable sample, (channels, samples)."""
-        return next(sound for sample in self.samples if (sound := sample.load(sample_rate)) is not None)
+        """The first usable sample, as `sound_of` gives it."""
+        return next(sound for sample in self.samples if (sound := sound_of(sample, sample_rate)) is not None)
+
+
+@lru_cache(maxsize=128)
+def sound_of(sample: Sample, sample_rate: int) -> np.ndarray | None:
+    """As much of a sample as the model uses: the first four seconds of its loudest channel."""
+    sound = sample.load(sample_rate)
+    return None if sound is None else sound[np.argmax(np.sum(sound**2, axis=1)), : 4 * sample_rate].copy()
 
 
 def voices_of(hits: Hits, kit: Kit) -> list[Voice]:
@@ -40,5 +48,7 @@ def voices_of(hits: Hits, kit: Kit) -> list[Voice]:
     voices = []
     for note in np.unique(hits.note).tolist():
         own = hits[hits.note == note]
-        voices.append(Voice(note, own.time_s, own.velocity / own.velocity.mean(), kit.samples[PIECE_OF_NOTE[note]]))
+        voices.append(
+            Voice(note, own.time_s, own.velocity / own.velocity.mean(), kit.samples[PIECE_OF_NOTE[note]])
+        )
     return voices

@@ -26,6 +26,8 @@ class Wave:
     """Where the copies are expected to start, in samples."""
     precise: bool = False
     """Whether `listed` is good to a fraction of a millisecond, having come from the band above."""
+    sampled: bool = False
+    """Whether every hit is taken to be one recording, replayed."""
     fresh: bool = True
     """Whether the waveform is still partly a guess."""
     sample: np.ndarray | None = None

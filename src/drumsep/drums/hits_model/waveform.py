@@ -15,8 +15,6 @@ from drumsep.drums.hits_model.wave import REACH_S, Wave
 from drumsep.factor.solvers import conjugate_gradient
 from drumsep.tf.stft import Stft, power
 
-from drumsep.drums.hits_model.tune import o
-
 FLOOR = 0.03
 """Of the residual's mean power, added to V: even where the band rests, hits do not repeat exactly."""
 LEVEL_PULL = 20.0
@@ -100,7 +98,9 @@ def update_waveforms(waves: Sequence[Wave], weights: Weights, steps: int, kit_di
     """Solve for all waveforms together, preconditioned by each one's precision in its own STFT."""
     xp, stft = namespace(weights.residual), weights.stft
     priors = [_prior_precision(wave, stft, kit_dispersion) for wave in waves]
-    covariances = [1 / (weights.precision(wave.replay) + prior) for wave, prior in zip(waves, priors, strict=True)]
+    covariances = [
+        1 / (weights.precision(wave.replay) + prior) for wave, prior in zip(waves, priors, strict=True)
+    ]
     ends = np.cumsum([wave.replay.length for wave in waves]).tolist()
 
     def split(joined: Array) -> list[Array]:
@@ -109,7 +109,8 @@ def update_waveforms(waves: Sequence[Wave], weights: Weights, steps: int, kit_di
     def gradient(weighted: Array, offsets: Sequence[Array]) -> Array:
         terms = zip(waves, offsets, priors, strict=True)
         return xp.concat(
-            [wave.replay.adjoint(weighted) + filtered(offset, prior, stft) for wave, offset, prior in terms], axis=1
+            [wave.replay.adjoint(weighted) + filtered(offset, prior, stft) for wave, offset, prior in terms],
+            axis=1,
         )
 
     def apply(joined: Array) -> Array:
@@ -125,7 +126,7 @@ def update_waveforms(waves: Sequence[Wave], weights: Weights, steps: int, kit_di
 
 
 def _prior_precision(wave: Wave, stft: Stft, kit_dispersion: float) -> Array:
-    """1/P. About a sample, P is X2's dispersion cell by cell, unless that is fixed as a share of its power."""
+    """1/P. About a sample, P is X2's dispersion cell by cell, or if that is fixed, a share of its power."""
     variance = power(stft.forward(wave.waveform - wave.mean))
     if wave.sample is not None:
         of_sample = power(stft.forward(wave.mean))

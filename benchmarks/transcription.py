@@ -74,7 +74,7 @@ def transcribed(samples: np.ndarray, song: Song, midi: str) -> Hits:
     """What `drumsep transcribe` writes."""
     audio, kit = ArrayAudio(samples.astype(np.float32), song.rate), builtin_kit()
     listed = {"none": None, "exact": song.exact}.get(midi, song.rough)
-    hits = locate(audio, listed and Score(listed), kit).hits
+    hits = locate(audio, Score(listed) if listed else None, kit).hits
     return repair_hits(audio, hits, kit, HitsSettings(repair="unrepaired" not in midi))
 
 

@@ -50,7 +50,7 @@ def test_a_careless_list_is_corrected_and_trusted_less(song, mix, careless):
     assert f_measure(tally(result.added, missing[missing.velocity > 50])) > 0.7
     assert matches(result.dropped.time_s, spare.time_s) >= len(spare) - 1 > 0
     assert len(result.hits) == len(listed) + len(result.added) - len(result.dropped)
-    assert result.dispersions[-1] > 10 * repaired(mix, song.hits).dispersions[-1]
+    assert result.dispersions[-1] > 2 * repaired(mix, song.hits).dispersions[-1]
 
 
 def test_a_fixed_dispersion_is_obeyed(mix, careless):
@@ -108,3 +108,11 @@ def test_real_songs_keep_buried_drums_and_lose_absent_ones(shared):
         buried = at_level(song.drums, song.background, -13) + song.background
         assert len(repaired(buried, song.exact).dropped) < 0.1 * len(song.exact), song.name
         assert len(repaired(song.background, song.exact).hits) == 0, song.name
+
+
+def test_a_few_faint_accents_are_kept():
+    rng, starts_s = np.random.default_rng(0), np.array([1.0, 2.0, 3.5])
+    sound = np.sin(np.arange(5 * RATE, dtype=np.float32) / 30)[None]
+    for start in (starts_s * RATE).astype(int):
+        sound[:, start : start + 9000] += 0.002 * rng.normal(size=9000) * np.linspace(1, 0, 9000)
+    assert len(repaired(sound, Hits.of(starts_s, [39] * 3, [100] * 3)).hits) == 3

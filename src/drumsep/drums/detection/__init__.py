@@ -17,6 +17,8 @@ from drumsep.threads import thread_map
 
 PASSAGE_S = 30.0
 """The longest stretch that shares its filters."""
+MOST_AT_ONCE = 8
+"""Passages in memory at a time, however many cores there are."""
 MARGIN_S = 1.0
 """The context that a passage is analysed with."""
 SILENCE_S = 0.06
@@ -42,7 +44,7 @@ def detect(audio: Audio, kit: Kit, *, progress: Progress = quiet) -> Hits:
         return hits.between(span[0] / rate - SEAM_S, span[1] / rate + SEAM_S)
 
     parts = [Hits.of()]
-    with thread_map(count) as mapper:
+    with thread_map(min(count, MOST_AT_ONCE)) as mapper:
         for done, hits in enumerate(mapper(transcribe, pairwise(edges)), 1):
             parts.append(_without(hits, parts[-1]))
             progress("Transcribing", done / count)

@@ -8,13 +8,11 @@ import numpy as np
 from drumsep.drums.detection.levels import SAME_STROKE, Levels, distance, peaks, summit, widened
 from drumsep.drums.detection.matching import Matcher
 from drumsep.drums.detection.passage import COMPANY_S, Passage
-from drumsep.drums.detection.presence import hits_by_stem
+from drumsep.drums.detection.presence import FEWEST_FOR_A_PART, hits_by_stem
 from drumsep.drums.hits import Hits
 
 FEWEST_HITS = 4
 """Fewer teach no filter, and are taken on trust."""
-FEWEST_FOR_UNNAMED = 16
-"""Fewer listed hits than this are no drum part, from which a whole piece could be missing."""
 CERTAIN = 5.0
 """The log-likelihood ratio of hits that are not judged one by one."""
 
@@ -41,7 +39,7 @@ def candidates(levels: Levels, hits: Hits) -> list[Candidates]:
     """One entry for each stem that `hits` names, and for each that it plainly should have."""
     passage, stems = Passage(levels), hits_by_stem(hits)
     found = [_like_the_listed(levels, passage.matcher, own, stems.values()) for own in stems.values()]
-    if len(hits) >= FEWEST_FOR_UNNAMED:
+    if len(hits) >= FEWEST_FOR_A_PART:
         for stem in sorted(_NAMES.keys() - stems.keys()):
             rivals = Hits.join([stems[name] for name in _NAMES[stem] if name in stems])
             found += _unnamed(passage, stem, hits, rivals)

@@ -53,7 +53,7 @@ class Levels:
 
     def mean(self, *lags: int) -> np.ndarray:
         """Each frame's mean level at these lags from it."""
-        return sum(ahead(self.values, lag) for lag in lags) / np.float32(len(lags))
+        return np.mean([ahead(self.values, lag) for lag in lags], axis=0)
 
     @cached_property
     def transient(self) -> np.ndarray:

@@ -28,6 +28,8 @@ PROMINENT_DB = 10
 """More than this proves no more: any sound is that far above a silence."""
 REPEATS_WITHIN_DB = 3
 """A skin that varies more is hardly one, unless a list points to it under the band. Metal has many sounds."""
+FEWEST_FOR_A_PART = 16
+"""Fewer listed hits are accents, which say little about a block as a whole."""
 
 
 def evidence_db(levels: Levels, frames: np.ndarray, signature: Signature, *, listed: bool = False) -> float:
@@ -55,23 +57,28 @@ def audible(levels: Levels, hits: Hits) -> bool:
     """Whether listed hits fall on drums at all. Buried drums pass, as the list says where to listen.
 
     It is enough that one stem looks like a drum, that a main one starts out of nothing, as a long 808 kick
-    does, or that kick and snare both come close.
+    does, or that kick and snare both come close. A few hits must be plainly absent.
     """
-    evidence = {"kick": -np.inf, "snare": -np.inf}
+    evidence, few = {"kick": -np.inf, "snare": -np.inf}, len(hits) < FEWEST_FOR_A_PART
     for stem, own in hits_by_stem(hits).items():
         frames = np.round(levels.frame_at(own.time_s)).astype(int)
         signatures = _SIGNATURES.get(stem, (SNARE, METAL))
         evidence[stem] = max(evidence_db(levels, frames, signature, listed=True) for signature in signatures)
-        if 4 * len(own) >= len(hits) and any(_sudden(levels, frames, signature) for signature in signatures):
-            return True
+        for signature in signatures:
+            rise_db, over_db = _rise_db(levels, frames, signature)
+            if 4 * len(own) >= len(hits) and (rise_db > 6 if few else rise_db > 15 and over_db > -12):
+                return True
+    if few:
+        return max(evidence.values()) > -12
     kick, snare = evidence["kick"], evidence["snare"]
     return max(evidence.values()) > -1.5 or (kick > -10 and kick + snare > -15)
 
 
-def _sudden(levels: Levels, frames: np.ndarray, signature: Signature) -> bool:
+def _rise_db(levels: Levels, frames: np.ndarray, signature: Signature) -> tuple[float, float]:
+    """The typical attack against what precedes it, and against the level of such a drum."""
     weights = levels.weights(signature.region)
     attack, before = (levels.decibels(frames, *lags) @ weights for lags in (signature.lags, (-4, -3)))
-    return bool(np.median(attack - before) > 15 and np.median(attack) > signature.level_db - 12)
+    return float(np.median(attack - before)), float(np.median(attack) - signature.level_db)
 
 
 def hits_by_stem(hits: Hits) -> dict[str, Hits]:

@@ -2,7 +2,7 @@
 
 The recording gives every listed hit, and every likely unlisted one, a log-likelihood ratio. The list is
 X3 = presence + N(0, φ3), so it adds ±1/(2·φ3) to that, and φ3 is learned from how much the two disagree.
-A file that proves right is left alone, and one that proves careless is corrected freely.
+A file that proves right takes plain evidence to overrule, and one that proves careless is corrected freely.
 """
 
 from collections.abc import Sequence
@@ -21,8 +21,8 @@ from drumsep.drums.kit import Kit
 from drumsep.factor.tweedie import estimate_dispersion
 
 SWEEPS = 6
-FIRST_DISPERSION = 0.03
-"""Low enough that only plain errors count at first. From a high one, doubtful hits keep each other in."""
+LEAST_DISPERSION = 0.02
+"""Even a careful file leaves out quiet hits, which are too faint to show in the estimate. φ3 starts here."""
 MIDI_WEIGHT = 0.3
 """A file's errors come in runs, so each of its entries counts for less than an independent one."""
 SHARED_HITS = 30
@@ -49,7 +49,7 @@ def repair(spectrogram: Array, sample_rate: int, hits: Hits, kit: Kit, settings:
 def _decide(stems: Sequence[Candidates], fixed_dispersion: float) -> Repair:
     """Expectation-maximisation over each hit's presence and each stem's φ3."""
     counts = np.array([stem.listed.sum() for stem in stems])
-    dispersions, history = np.full(len(stems), fixed_dispersion or FIRST_DISPERSION), []
+    dispersions, history = np.full(len(stems), fixed_dispersion or LEAST_DISPERSION), []
     for _ in range(SWEEPS):
         beliefs = [
             expit(stem.log_ratio + MIDI_WEIGHT * (stem.listed - 0.5) / dispersion)
@@ -57,7 +57,7 @@ def _decide(stems: Sequence[Candidates], fixed_dispersion: float) -> Repair:
         ]
         if not fixed_dispersion:
             errors = [np.abs(belief - stem.listed).sum() for stem, belief in zip(stems, beliefs, strict=True)]
-            dispersions = _dispersions(np.array(errors), counts)
+            dispersions = LEAST_DISPERSION + _dispersions(np.array(errors), counts)
         history.append(np.average(dispersions, weights=counts))
     found = [(stem, belief > 0.5) for stem, belief in zip(stems, beliefs, strict=True)]
     return Repair(

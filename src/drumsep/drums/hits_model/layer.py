@@ -1,14 +1,18 @@
 """The drums on one side of the crossover: waveforms that are subtracted, and a mask for what they leave."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
-from drumsep.backend import Array, namespace
+from drumsep.backend import Array, moving_average, namespace
 from drumsep.drums.hits_model.magnitude import Design, MagnitudeModel
 from drumsep.drums.hits_model.settings import HitsSettings
 from drumsep.drums.hits_model.subband import Subband
 from drumsep.drums.hits_model.voices import Voice
 from drumsep.drums.hits_model.wave import Wave
 from drumsep.tf.wiener import wiener_masks
+
+LEFT_OVER = 0.5
+"""The most that a sample's waveform can leave, as a share of its magnitude. Anything more is the band."""
 
 
 class Layer:
@@ -34,13 +38,24 @@ class Layer:
             MagnitudeModel(self._residual, subband.full_rate, voices, design, settings) if voices else None
         )
 
+    @cached_property
+    def _mask(self) -> Array:
+        assert self.model
+        drums = self.model.drums()
+        if sampled := {note for note, wave in self.waves.items() if wave.sampled} & self.model.notes:
+            waveforms = self.model.bands.magnitudes(self._mixture - self._residual)
+            surplus = drums * self.model.share(sampled) - LEFT_OVER * moving_average(waveforms, 9, 0)
+            xp = namespace(drums)
+            drums = xp.clip(drums - xp.clip(surplus, 0, None), 0, None)
+        return wiener_masks([drums, self.model.background()], self._alpha)[0]
+
     def masked(self, notes: Collection[int] | None = None) -> Array:
         """G·(X − Y), or the share of it that falls to some notes."""
         if self.model is None:
             return namespace(self._mixture).zeros_like(self._mixture)
-        mask = wiener_masks([self.model.drums(), self.model.background()], self._alpha)[0]
+        mask = self._mask
         if notes is not None:
-            mask *= self.model.share(notes)
+            mask = mask * self.model.share(notes)
         return self.model.bands.spread(mask, self._residual.shape[-1]) * self._residual
 
     def drums(self, notes: Collection[int] | None = None) -> Array:

@@ -97,6 +97,10 @@ class MagnitudeModel:
         )
         self._held: Array = (self._held[before] + self._held[after]) / 2
 
+    @property
+    def notes(self) -> set[int]:
+        return {voice.note for voice in self.voices}
+
     def drums(self) -> Array:
         """The drums' predicted magnitudes, (frames, channels · bands)."""
         return (self._struck @ self.templates) ** (1 / self._design.exponent) * self._scale

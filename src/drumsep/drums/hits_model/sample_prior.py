@@ -154,7 +154,9 @@ class _Evidence:
         )
         energy = np.cumsum(np.sum(plain**2, axis=0))
         agreement = np.cumsum(np.sum(plain * value, axis=0)) / np.sqrt(energy + 1e-3 * energy[-1] + 1e-30)
-        return int(agreement.argmax()) if agreement.max() > 1.005 * agreement[-1] else None
+        # Near its end the evidence fades out by itself.
+        stop, end = int(agreement.argmax()), int(0.8 * self._length)
+        return stop if stop < end and agreement[stop] > 1.005 * agreement[end] else None
 
 
 def _smooth_ratio(cross: np.ndarray, energy: np.ndarray, basis: np.ndarray) -> np.ndarray:

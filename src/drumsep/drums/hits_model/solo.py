@@ -9,6 +9,8 @@ PASSAGE_FRAMES = 2 * round(4 / FRAME_S) + 1
 MOMENT_FRAMES = 25
 DECAY = 0.9
 """The power that drums keep from frame to frame, at the most: 40 dB a second."""
+STICKS_OUT = 0.03
+"""A moment's background is kept whole once this share of it is above the envelope."""
 AUDIBLE = 10**-3.2
 """A frame holds a band if this much of the drums' mean power cannot be drums."""
 
@@ -17,8 +19,8 @@ def background_kept(drums: Array, mixture: Array, sample_rate: int) -> np.ndarra
     """For each frame of two spectrograms, how much of the background to leave there, from 0 to 1.
 
     A background made of misfit stays under the drums' decaying envelope, and a band sticks out of it.
-    Where the background is faint and mostly stays under, only its share that sticks out is kept, so
-    that a lone word in a drum break is not lost.
+    Where the background is faint and mostly stays under, it is kept only at the moments when it sticks
+    out, so that a lone word in a drum break is not lost.
     """
     bands = Bands(stft_for(sample_rate), sample_rate, 80, 4000, 1000)
     stop = bands.edges[-1]
@@ -34,7 +36,7 @@ def background_kept(drums: Array, mixture: Array, sample_rate: int) -> np.ndarra
     excess = np.maximum(rest - 2 * envelope, 0).sum(axis=1)
     absent = np.clip((0.5 - _passage(excess > audible)) / 0.1, 0, 1) * faint
     outside, whole = (moving_average(part, MOMENT_FRAMES, 0) for part in (excess, rest.sum(axis=1)))
-    kept = np.clip(2 * outside / (whole + 1e-20), 0, 1)
+    kept = np.clip(outside / (STICKS_OUT * whole + 1e-20), 0, 1) ** 2
     return 1 - moving_average(absent.astype(np.float32), 9, 0) / moving_average(np.ones_like(kept), 9, 0) * (
         1 - kept
     )

@@ -21,6 +21,7 @@ from drumsep.tf.wiener import wiener_masks
 
 FEWEST_HITS = 4
 """With fewer, a waveform cannot be told from the band under it."""
+STRAY_S = 0.012
 BACKBEAT = {Piece.SNARE, Piece.STICK, Piece.CLAP}
 METAL_FROM_HZ = 350
 REPEATS = 0.4
@@ -50,9 +51,8 @@ def high_waves(
     )
     # Little of the band is up here, so the solver has less to do.
     rounds, steps = max(1, settings.waveform_rounds - 1), max(1, settings.solver_steps - 1)
-    return fit.run(
-        [first_guess(voice, estimate, subband) for voice in sampled], voices, rounds, steps, own_kit=False
-    )
+    guesses = [first_guess(voice, estimate, subband) for voice in sampled]
+    return [replace(wave, sampled=True) for wave in fit.run(guesses, voices, rounds, steps, own_kit=False)]
 
 
 def low_waves(
@@ -153,6 +153,9 @@ class _Rounds:
             for wave in waves:
                 if 0 < index < rounds and wave.sample is None and _is_cut_short(wave, rate):
                     wave.resize(2 * wave.replay.length)
+        # A voice whose hits stray far more than the others' is chasing the band: leave it to the mask.
+        widest = max(3 * min((wave.scatter for wave in waves), default=0), STRAY_S * rate)
+        waves = [wave for wave in waves if wave.match or wave.scatter <= widest]
         for wave in waves:
             wave.signal = render([wave], signal)
         return waves

@@ -39,6 +39,17 @@ class Wave:
     signal: Array = None
     """All the hits, once the fit is done."""
 
+    @property
+    def errors(self) -> np.ndarray:
+        """How far each hit lies from its listed position, beyond what they all do."""
+        errors = self.replay.positions - self.listed
+        return errors - np.median(errors)
+
+    @property
+    def scatter(self) -> float:
+        """A robust deviation of `errors`."""
+        return 1.5 * float(np.median(np.abs(self.errors)))
+
     def resize(self, length: int) -> None:
         """Make room for a longer tail."""
         length = next_fast_len(length, real=True)

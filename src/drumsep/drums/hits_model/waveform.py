@@ -82,10 +82,8 @@ def update_hits(wave: Wave, weights: Weights, sample_rate: float) -> None:
     correlation = to_numpy(around_zero(irfft(cross, replay.length), reach)) + replay.gains[:, None] * own
     pull, levels = LEVEL_PULL, wave.voice.unit_level
     scores = np.maximum(correlation + pull * levels[:, None], 0) ** 2 / (own[:, reach, None] + pull) / 2
-    errors = replay.positions - wave.listed
-    errors -= np.median(errors)
-    spread = max(1.5 * np.median(np.abs(errors)), (1e-4 if wave.precise else 2e-3) * sample_rate)
-    errors = errors[:, None] + np.arange(-reach, reach + 1)
+    spread = max(wave.scatter, (1e-4 if wave.precise else 2e-3) * sample_rate)
+    errors = wave.errors[:, None] + np.arange(-reach, reach + 1)
     scores -= TIME_PULL * np.log1p((errors / spread) ** 2 / 3)
     delays, best = peaks(within_turn(scores, errors, wave.listed), correlation)
     gains = np.maximum(best + pull * levels, 0) / (own[:, reach] + pull)

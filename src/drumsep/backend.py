@@ -5,7 +5,7 @@ arrays and on PyTorch tensors.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeAlias
@@ -147,17 +147,24 @@ def sum_by(index: Array, values: Array, size: int) -> Array:
 
 def moving_average(array: Array, width: int, axis: int) -> Array:
     """Centred mean over an odd `width`, with zeros beyond the ends, which makes it its own adjoint."""
-    length = array.shape[axis]
-    # Sums of 1, 2, 4, ... neighbours are built by doubling. A running sum would lose the quiet entries.
-    sums, start = pad(array, width // 2, width // 2, axis), 1
-    total = sums[_span(array, axis, 0, length)] * 1
+    return _moving(namespace(array).add, array, width, axis) * (1 / width)
+
+
+def moving_maximum(array: Array, width: int, axis: int) -> Array:
+    """Centred maximum over an odd `width`, with zeros beyond the ends."""
+    return _moving(namespace(array).maximum, array, width, axis)
+
+
+def _moving(combine: Callable[[Array, Array], Array], array: Array, width: int, axis: int) -> Array:
+    """Runs of 1, 2, 4, ... neighbours are combined by doubling. A running sum would lose quiet entries."""
+    length, runs, start = array.shape[axis], pad(array, width // 2, width // 2, axis), 1
+    total = runs[_span(array, axis, 0, length)]
     for bit in range(1, width.bit_length()):
         half = 1 << (bit - 1)
-        sums = sums[_span(array, axis, None, -half)] + sums[_span(array, axis, half, None)]
+        runs = combine(runs[_span(array, axis, None, -half)], runs[_span(array, axis, half, None)])
         if width >> bit & 1:
-            total += sums[_span(array, axis, start, start + length)]
+            total = combine(total, runs[_span(array, axis, start, start + length)])
             start += 2 * half
-    total *= 1 / width
     return total
 
 

@@ -175,3 +175,15 @@ def test_pytorch_gives_the_same_drums_without_mixing_in_numpy(song, studio, own_
         result = fit(song, kit, tensor, pieces=True, one_shots=True)
     truth = np.concatenate([song.drums] * 2)
     assert sdr(truth, result.stems["drums"]) == pytest.approx(sdr(truth, expected.stems["drums"]), abs=0.05)
+
+
+def test_a_fill_punches_no_hole_in_the_band(studio):
+    song, tom = studio.song(), studio.one_shot(7, 110, 0.1, 0.02)
+    fill_s = [4.0, 4.1, 4.2]
+    toms = song.pieces["toms"] = np.zeros_like(song.band)
+    for time_s in fill_s:
+        toms[:, round(time_s * song.rate) :][:, : tom.shape[1]] += tom
+    song.hits = Hits.join([song.hits, Hits.of(fill_s, [43] * 3, [100] * 3)])
+    during = slice(4 * song.rate, round(4.4 * song.rate))
+    background = (song.mix - fit(song, studio.foreign_kit, repair=False).stems["drums"])[:, during]
+    assert np.sum(background * song.band[:, during]) > 0.7 * np.sum(song.band[:, during] ** 2)

@@ -211,7 +211,8 @@ def _trimmed(passages: list[Passage], evidence: Evidence, margin_s: float) -> li
             return np.zeros(len(until_s))
         return gains[index][np.searchsorted(passages[index].hits.time_s, until_s)]
 
-    starts_s, stops_s = [], []
+    starts_s: list[float] = []
+    stops_s: list[float] = []
     for index in range(len(passages) + 1):
         early, late = passages[max(index - 1, 0)], passages[min(index, len(passages) - 1)]
         ends_s = [early.stop_s] * (index > 0) + [late.start_s] * (index < len(passages))

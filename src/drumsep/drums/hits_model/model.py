@@ -18,14 +18,12 @@ from drumsep.drums.hits_model.settings import HitsSettings
 from drumsep.drums.hits_model.solo import background_kept
 from drumsep.drums.hits_model.subband import Subband
 from drumsep.drums.hits_model.subtraction import high_waves, low_waves
-from drumsep.drums.hits_model.voices import METAL, Voice, voices_of
+from drumsep.drums.hits_model.voices import MANY_HITS, METAL, Voice, voices_of
 from drumsep.drums.kit import Kit
 from drumsep.threads import thread_map
 
 LOW_SIZE, HIGH_SIZE = 256, 2048
 """The subbands' transform sizes: at any rate they reach about 2.8 and 22 kHz."""
-MANY_HITS = 16
-"""Metal is faint below the crossover: it takes this many hits to tell it there from the band."""
 CROSSOVER = (0.65, 0.93)
 """Where the low layer hands over to the high one, as fractions of its range."""
 
@@ -129,6 +127,7 @@ def _layers(
         )
         # A sample's waveform leaves nothing to mask, and a template for it would only take in the band.
         complete = {wave.voice.note for wave in waves if wave.sampled}
+        # Metal is faint down here, so it takes many hits to tell it from the band.
         masked = [
             voice
             for voice in voices

@@ -20,7 +20,7 @@ TAP_SHARES = np.array([1, 4, 1]) / 6
 
 def lags_of(piece: Piece) -> np.ndarray:
     """The piece's lags, the first and last being those at which it is silent."""
-    last = 250 if piece in RINGING else 28 if piece in METAL or piece == Piece.KICK else 42
+    last = 250 if piece in RINGING else 28 if piece in METAL else {"kick": 28, "toms": 65}.get(piece.stem, 42)
     return LAGS[: np.searchsorted(LAGS, last) + 1]
 
 

@@ -9,6 +9,8 @@ from drumsep.drums.hits import Hits
 from drumsep.drums.kit import Kit, Sample
 from drumsep.drums.pieces import PIECE_OF_NOTE, STEMS, Piece
 
+MANY_HITS = 16
+"""Enough for the band under a voice's hits to average out."""
 RINGING = {Piece.HIHAT_OPEN, Piece.CRASH, Piece.RIDE, Piece.RIDE_BELL, Piece.TRIANGLE}
 METAL = {*STEMS["hihat"], *STEMS["cymbals"], Piece.TAMBOURINE, Piece.SHAKER, Piece.TRIANGLE}
 """Pieces with next to nothing in the low band."""

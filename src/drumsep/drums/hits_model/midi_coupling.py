@@ -32,7 +32,7 @@ class MidiCoupling:
             levels, own, count = self.levels[span], gains[span], evidence[span]
             if self._learns:
                 distance = divergence(levels, own / own.mean(), 1)
-                self.dispersions[index] = estimate_dispersion(distance, len(own), 1, a=1.5, b=0.25)
+                self.dispersions[index] = estimate_dispersion(distance, len(own), 1, a=15, b=1.6)
             strength = WEIGHT * mixture_dispersion / self.dispersions[index]
             pulled[span] = (count + strength * levels) / (count / own + strength / own.mean())
         return pulled

@@ -21,7 +21,7 @@ from drumsep.drums.kit import Kit
 from drumsep.factor.tweedie import estimate_dispersion
 
 SWEEPS = 6
-LEAST_DISPERSION = 0.02
+LEAST_DISPERSION = 0.06
 """Even a careful file leaves out quiet hits, which are too faint to show in the estimate. φ3 starts here."""
 MIDI_WEIGHT = 0.3
 """A file's errors come in runs, so each of its entries counts for less than an independent one."""

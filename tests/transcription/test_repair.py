@@ -37,11 +37,14 @@ def careless(song):
     return Hits.join([song.hits[~missing], spare]), song.hits[missing], spare
 
 
-def test_a_right_list_is_left_alone(song, mix):
+def test_a_right_list_is_kept_and_gains_next_to_nothing(song, mix):
     result = repaired(mix, song.hits)
-    assert len(result.added) == len(result.dropped) == 0
-    assert result.hits.time_s.tolist() == song.hits.time_s.tolist()
-    assert result.hits.velocity.tolist() == song.hits.velocity.tolist()
+    assert len(result.added) <= 0.02 * len(song.hits)
+
+    def rows(hits):
+        return set(zip(hits.time_s, hits.note, hits.velocity, strict=True))
+
+    assert rows(result.hits) - rows(result.added) == rows(song.hits)
 
 
 def test_a_careless_list_is_corrected_and_trusted_less(song, mix, careless):

@@ -18,7 +18,7 @@ from drumsep.drums.hits_model.settings import HitsSettings
 from drumsep.drums.hits_model.solo import background_kept
 from drumsep.drums.hits_model.subband import Subband
 from drumsep.drums.hits_model.subtraction import high_waves, low_waves
-from drumsep.drums.hits_model.voices import MANY_HITS, METAL, Voice, voices_of
+from drumsep.drums.hits_model.voices import METAL, Voice, voices_of
 from drumsep.drums.kit import Kit
 from drumsep.threads import thread_map
 
@@ -127,12 +127,7 @@ def _layers(
         )
         # A sample's waveform leaves nothing to mask, and a template for it would only take in the band.
         complete = {wave.voice.note for wave in waves if wave.sampled}
-        # Metal is faint down here, so it takes many hits to tell it from the band.
-        masked = [
-            voice
-            for voice in voices
-            if (voice.piece not in METAL or len(voice.level) >= MANY_HITS) and voice.note not in complete
-        ]
+        masked = [voice for voice in voices if voice.piece not in METAL and voice.note not in complete]
         design = replace(LOW, high_hz=below.sample_rate / 2, power=settings.low_power)
         return Layer(lower, below, waves, masked, design, settings)
 

@@ -1,6 +1,6 @@
 """Which voices get a waveform in each subband, and the rounds that fit them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -83,7 +83,7 @@ def low_waves(
     waves = fit.run(waves, voices, settings.waveform_rounds, settings.solver_steps, own_kit=own_kit)
     if waves:
         for wave in waves:
-            wave.sampled = wave.voice.note in known or _witness(wave.voice, rough.voices).note in known
+            wave.sampled = wave.voice.note in known or _is_programmed(rough.voices, known)
         changes = deviations(waves, weigh(signal, waves, stft), subband.sample_rate)
         for wave, stretches in zip(waves, changes, strict=True):
             add_at(wave.signal, wave.replay.starts, stretches)
@@ -100,12 +100,16 @@ def low_waves(
     return waves
 
 
-def _witness(voice: Voice, voices: Sequence[Voice]) -> Voice:
-    """Whose high band tells whether `voice` is a sample. Kicks and toms have too little there."""
-    backbeat = [other for other in voices if other.piece in BACKBEAT and len(other.time_s) >= FEWEST_HITS]
-    if voice in backbeat:
-        return voice
-    return max(backbeat or voices, key=lambda other: len(other.time_s) * (other.piece != Piece.KICK))
+def _is_programmed(voices: Sequence[Voice], sampled: Collection[int]) -> bool:
+    """Whether the skins are all samples. Kicks and toms have too little in the high band to show it.
+
+    A sampled snare or clap is taken as proof. A sampled shaker over a live kit is common, so other pieces
+    count only where there is no backbeat.
+    """
+    frequent = [voice for voice in voices if len(voice.time_s) >= 2 * FEWEST_HITS]
+    backbeat = [voice for voice in voices if voice.piece in BACKBEAT and len(voice.time_s) >= FEWEST_HITS]
+    witnesses = [voice for voice in backbeat if voice in frequent] or backbeat or frequent
+    return any(voice.note in sampled for voice in witnesses)
 
 
 def _rough_estimate(

@@ -32,7 +32,8 @@ class Layer:
         if waves:
             self._residual = namespace(spectrogram).zeros_like(spectrogram)
             self._add_waveforms(self._residual, self.waves)
-            self._residual = spectrogram - self._residual
+            self._residual *= -1
+            self._residual += spectrogram
         self.model = (
             MagnitudeModel(self._residual, subband.full_rate, voices, design, settings) if voices else None
         )
@@ -65,7 +66,11 @@ class Layer:
     def drums(self, notes: Collection[int] | None = None) -> Array:
         """The spectrogram of all the drums, or of some notes."""
         spectrogram = self.masked(notes)
-        self._add_waveforms(spectrogram, self.waves if notes is None else notes)
+        if notes is not None:
+            self._add_waveforms(spectrogram, notes)
+        elif self.waves:
+            spectrogram += self._mixture
+            spectrogram -= self._residual
         return spectrogram
 
     def _add_waveforms(self, spectrogram: Array, notes: Collection[int]) -> None:

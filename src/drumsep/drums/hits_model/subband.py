@@ -41,7 +41,9 @@ class Subband:
 
     def spectrogram(self, signal: Array) -> Array:
         """The lower bins of the full-rate spectrogram, from a subband signal."""
-        return self.stft.forward(signal) * like(self._delay().conj().astype(np.complex64), signal)
+        spectrogram = self.stft.forward(signal)
+        spectrogram *= like(self._delay().conj().astype(np.complex64), signal)
+        return spectrogram
 
     def to_full_rate(self, signal: Array) -> Array:
         lower = self.spectrogram(signal)

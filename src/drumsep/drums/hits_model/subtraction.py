@@ -141,7 +141,7 @@ class _Rounds:
         self, waves: list[Wave], voices: Sequence[Voice], rounds: int, steps: int, *, own_kit: bool
     ) -> list[Wave]:
         signal, stft, rate = self._signal, self._stft, self._subband.sample_rate
-        for index in range(rounds + 2):
+        for index in range(rounds + rounds // 2):
             # The extra rounds are for waveforms that a sample or a longer tail has just changed.
             if index >= rounds and not any(wave.match or wave.fresh for wave in waves):
                 break

@@ -198,7 +198,7 @@ def test_an_input_is_never_overwritten_under_any_name(tmp_path):
 
 
 def test_overwriting_removes_stale_stems_and_nothing_of_the_users(tmp_path):
-    earlier = [*BOTH, "kick", "practice"]
+    earlier = [*BOTH, "kick"]
     write(plan_in(tmp_path, earlier, extras=["report.html", "hits.mid"]), constant(earlier, 1))
     write(plan_in(tmp_path, format="flac"), constant(BOTH, 0.5))
     assert "song/report.html" in tree(tmp_path)
@@ -210,8 +210,16 @@ def test_overwriting_removes_stale_stems_and_nothing_of_the_users(tmp_path):
 
 def test_stale_stems_alone_count_as_existing_output(tmp_path):
     write(plan_in(tmp_path, ["kick"]), constant(["kick"], 1))
-    with pytest.raises(DrumsepError, match=r"kick\.wav already exists"):
+    with pytest.raises(DrumsepError, match=r"kick\.wav already exists.*deletes kick\.wav"):
         check_outputs([plan_in(tmp_path)])
+
+
+@pytest.mark.parametrize("runs", [(BOTH, ["practice"]), (["practice"], BOTH)])
+def test_a_practice_track_and_the_stems_leave_each_other_alone(tmp_path, runs):
+    for overwrite in (False, True):
+        for names in runs:
+            write(plan_in(tmp_path, names), constant(names, 1), overwrite=overwrite)
+        assert sorted(tree(tmp_path / "song")) == ["background.wav", "drums.wav", "practice.wav"]
 
 
 def test_a_kit_is_part_of_the_transaction(tmp_path):

@@ -49,8 +49,13 @@ class OutputPlan:
     @cached_property
     def marker(self) -> Path:
         """Exists while old files are being swapped for new ones, and so after a run that was killed then."""
-        first = self.place(f"drums.{self.format}") if self.place else self.targets[0]
+        first = self.place(f"drums.{self.format}") if self.place and self._has_stems else self.targets[0]
         return first.with_name(f".drumsep-{crc32(os.fsencode(first.name)):08x}.unfinished")
+
+    @property
+    def _has_stems(self) -> bool:
+        """A practice track does not count: nothing adds up with it, so it may lie beside any stems."""
+        return bool(self.stems.keys() - {"practice"})
 
     @property
     def kit_samples(self) -> dict[int, Path]:
@@ -75,8 +80,10 @@ class OutputPlan:
 
     def stale(self) -> list[Path]:
         """What drumsep wrote earlier that must go, as it would not match the new files."""
-        found = [path for path in dict.fromkeys([*self.targets, *self.family]) if is_ours(path)]
-        stems = [path for path in found if path.suffix == f".{self.format}" and path in self.family]
+        practice = self.place(f"practice.{self.format}") if self.place else None
+        related = [path for path in self.family if self._has_stems and path != practice]
+        found = [path for path in dict.fromkeys([*self.targets, *related]) if is_ours(path)]
+        stems = [path for path in found if path.suffix == f".{self.format}" and path in related]
         # A report alone, or beside stems in another format, belongs to another run.
         if stems or os.path.lexists(self.marker):
             return found
@@ -185,7 +192,14 @@ def check_outputs(
                 raise input_error(sample)
         # An interrupted run had leave to replace what is there.
         replace = overwrite or os.path.lexists(plan.marker)
-        for path in [*plan.targets, *plan.stale()]:
+        targets = plan.targets
+        lost = [path for path in plan.stale() if path not in targets]
+        if lost and not replace and not any(map(sources.has_file, lost)):
+            raise DrumsepError(
+                f"{lost[0]} already exists, and would not match the new stems. Choose another --out, or pass "
+                f"--overwrite, which also deletes {', '.join(path.name for path in lost)}."
+            )
+        for path in [*targets, *lost]:
             check_target(path, inputs=sources, overwrite=replace)
             if not replace and (twin := _in_any_case(path.absolute(), listing)):
                 raise DrumsepError(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,14 @@ import numpy as np
 from drumsep.audio import ArrayAudio, Audio
 from drumsep.drums.hits import Beats, Hits, Score
 from drumsep.drums.kit import Kit
+from drumsep.drums.pieces import PIECE_OF_NOTE
 from drumsep.errors import DrumsepError
 from drumsep.findings import Findings, Placement
 from drumsep.limits import MAX_CHANNELS, check_audio
 from drumsep.pipeline import Run, read_guides
 from drumsep.progress import Progress, quiet
 from drumsep.settings import OPTIONS, TRANSCRIBE_OPTIONS, Options
-from drumsep.songs import with_own_midi
+from drumsep.songs import song_path, with_own_midi
 
 Song = str | os.PathLike[str] | np.ndarray
 
@@ -85,7 +85,7 @@ def transcribe(
     if unused := sorted((options.keys() & OPTIONS) - set(TRANSCRIBE_OPTIONS)):
         raise DrumsepError(f"transcribe() takes no {unused[0]}. It takes {', '.join(TRANSCRIBE_OPTIONS)}.")
     with _start(song, sample_rate, options, progress) as (_, _, run):
-        return Transcription(**vars(run.repaired()), beats=run.beats)
+        return Transcription(beats=run.beats, **vars(run.repaired()))
 
 
 @contextmanager
@@ -95,6 +95,8 @@ def _start(
     kit = given.pop("drums") if isinstance(given.get("drums"), Kit) else None
     score = given.pop("midi") if isinstance(given.get("midi"), Score | Hits) else None
     score = Score(score) if isinstance(score, Hits) else score
+    if score:
+        _check_hits(score.hits)
     options = Options.of(**given)
     if isinstance(song, np.ndarray):
         audio = _array_audio(song, sample_rate, options)
@@ -106,11 +108,21 @@ def _start(
         raise DrumsepError("sample_rate goes with an array. A file keeps its own rate.")
     from drumsep.files.audio import read_audio
 
-    path = Path(song).expanduser()
+    path = song_path(song)
     options = with_own_midi(path, options)
     guides = read_guides(options, kit, score)
     with read_audio(path, start_s=options.start, stop_s=options.stop) as recording:
         yield recording, options, Run(recording, guides, options, progress)
+
+
+def _check_hits(hits: Hits) -> None:
+    for column, allowed, expected in (
+        (hits.time_s, np.isfinite(hits.time_s), "times in seconds"),
+        (hits.note, np.isin(hits.note, list(PIECE_OF_NOTE)), "General MIDI percussion notes"),
+        (hits.velocity, (hits.velocity >= 1) & (hits.velocity <= 127), "whole velocities from 1 to 127"),
+    ):
+        if not allowed.all():
+            raise DrumsepError(f"The hits need {expected}, but one has {column[~allowed][0]}.")
 
 
 def _array_audio(samples: np.ndarray, sample_rate: Any, options: Options) -> ArrayAudio:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from drumsep import values
 from drumsep.drums.pieces import STEMS
 from drumsep.errors import DrumsepError
 from drumsep.files.audio import read_audio
@@ -32,7 +33,8 @@ def evaluate(
     The arguments are two files, two folders of stems, or two folders of such folders. Stems are
     paired by their path, whatever their extension.
     """
-    songs, scores = _pair(Path(estimates).expanduser(), Path(truth).expanduser()), {}
+    paths = (values.checked("What is scored", values.path, given) for given in (estimates, truth))
+    songs, scores = _pair(*paths), {}
     for done, (song, files) in enumerate(songs.items()):
         progress("Scoring", done / len(songs))
         scores[song] = _score({stem: _read(*pair) for stem, pair in files.items()}, bss)

@@ -16,7 +16,7 @@ from drumsep.layout import MIDI, REPORT, plan_files
 from drumsep.pipeline import Run, read_guides
 from drumsep.progress import Progress, quiet
 from drumsep.settings import Options
-from drumsep.songs import with_own_midi
+from drumsep.songs import song_path, with_own_midi
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Export(Findings):
 
 def separate_to_files(song: str | os.PathLike[str], *, progress: Progress = quiet, **options: Any) -> Export:
     """Do what `drumsep separate` does for one song, with the same options. All files appear, or none."""
-    path = Path(os.path.expanduser(song))  # noqa: PTH111
+    path = song_path(song)
     checked = with_own_midi(path, Options.of(**options))
     return export(path, checked, plan_files(path, checked), progress)
 
@@ -68,14 +68,15 @@ def export(
                 if report:
                     report.add(start, stems)
         progress("Writing", 0.0)
+        beats = run.beats if options.export_midi else None  # Found first, as the findings tell their tempo.
         findings = run.findings()
         extras = more_files(findings)
         if report:
             extras[REPORT] = report.render(song.stem, findings)
-        if options.export_midi:
+        if beats:
             from drumsep.files.midi_export import midi_bytes
 
-            extras[MIDI] = midi_bytes(findings.hits, run.beats)
+            extras[MIDI] = midi_bytes(findings.hits, beats)
         if options.export_kit:
             writer.add_kit(run.one_shots)
             if not run.one_shots:

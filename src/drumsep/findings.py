@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +26,8 @@ class Placement:
     tempo_ratio: float
     """The recording's tempo over the MIDI file's."""
     bpm: float | None
+    """Quarter notes a minute, if the MIDI file's grid gives them or the beats were needed."""
+    meter: tuple[int, int] | None = field(default=None, kw_only=True)
 
     def summary(self) -> dict[str, Any]:
         """Plain values, fit for JSON."""
@@ -35,6 +37,7 @@ class Placement:
             "offset_s": round(float(self.offset_s), 4) if from_midi else None,
             "tempo_ratio": round(float(self.tempo_ratio), 4) if from_midi else None,
             "bpm": round(float(self.bpm), 2) if self.bpm else None,
+            "meter": "/".join(map(str, self.meter)) if self.meter else None,
             "hits": len(self.hits),
             "pieces": {piece.value: counts[piece] for piece in Piece if counts[piece]},
         }
@@ -44,7 +47,7 @@ class Placement:
 class Findings(Placement):
     sample_rate: int
     duration_s: float
-    fits: Sequence[Fit]
+    fits: Sequence[Fit] = field(repr=False)
     """One for each block of the recording."""
 
     @property

@@ -146,4 +146,11 @@ class Run:
     def _placement(self, hits: Hits) -> Placement:
         located = self._located
         offset_s = located.offset_s - self._options.start / located.tempo_ratio * (located.source == "midi")
-        return Placement(hits, located.source, offset_s, located.tempo_ratio, located.bpm)
+        bpm, meter = None, None
+        beats = vars(self).get("beats", located.beats)  # Not worth tracking for the summary alone.
+        if len(beats.time_s) > 1:
+            meter = beats.meter
+            bpm = 240 / meter[1] / float(np.median(np.diff(beats.time_s)))
+            if len(located.beats.time_s) > 1:
+                bpm = located.bpm
+        return Placement(hits, located.source, offset_s, located.tempo_ratio, bpm, meter=meter)

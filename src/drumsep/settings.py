@@ -14,6 +14,13 @@ from drumsep.files.outputs import DEFAULT_TEMPLATE, FORMATS
 
 Group = Literal["Inputs", "Model", "Stems", "Practice track", "Files"]
 
+_NEEDS = {
+    **dict.fromkeys(("midi_channel", "midi_track", "note_map"), ("midi",)),
+    "kit_map": ("drums",),
+    "click_db": ("click", "count_in"),
+}
+"""Options that act only together with one of some others."""
+
 
 @dataclass(frozen=True)
 class Option:
@@ -120,7 +127,9 @@ class Options:
         "The time signature, such as 6/8. Default: the MIDI file's, or found from the song.",
     )  # fmt: skip
 
-    out: Path = _option(Path("separated"), "Files", values.path, "DIR", "Where to write. Default: separated.")
+    out: Path = _option(
+        Path("separated"), "Files", values.path, "DIR", "The folder to write in. Default: separated."
+    )
     template: str = _option(
         DEFAULT_TEMPLATE, "Files", values.text, "TEXT", f"Names under --out. Default: {DEFAULT_TEMPLATE}"
     )
@@ -139,10 +148,20 @@ class Options:
             raise DrumsepError(f"The stop ({self.stop:g} s) must come after the start ({self.start:g} s).")
         if self._wants_practice and "practice" not in self.stem_names:
             raise DrumsepError("--only leaves out the practice track that is asked for. Add --only practice.")
+        if self.out.suffix[1:].lower() in FORMATS and not self.out.is_dir():
+            raise DrumsepError(
+                f"--out is a folder, but {self.out} is named like a file. Give a folder, and name the files "
+                "in it with --template and --format."
+            )
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
-        return cls(**read_options(given))
+        """The options of one song. Unlike those that a batch's songs share, none may be idle."""
+        options = read_options(given)
+        for name, needs in _NEEDS.items():
+            if options.get(name) and not any(map(options.get, needs)):
+                raise DrumsepError(f"{dashed(name)} has no effect without {dashed(needs[0])}. Add that.")
+        return cls(**options)
 
     @property
     def _wants_practice(self) -> bool:
@@ -188,10 +207,7 @@ def read_options(
         if name in options:
             raise DrumsepError(f"{name} is given twice. Remove one.")
         if value is not None:
-            try:
-                options[name] = OPTIONS[name].read(value, folder)
-            except ValueError as error:
-                raise DrumsepError(f"{spell(key)} {error}") from None
+            options[name] = values.checked(spell(key), OPTIONS[name].read, value, folder)
     return options
 
 

@@ -5,6 +5,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from drumsep import values
 from drumsep.errors import DrumsepError
 from drumsep.files.outputs import fold_name
 from drumsep.settings import Options
@@ -16,6 +17,23 @@ AUDIO_SUFFIXES = (
 )
 SCORE_SUFFIXES = (".mid", ".midi", ".smf", ".rmi", ".kar", ".chart", ".gp5", ".gp4", ".gp3")
 """In order of preference."""
+_NO_SONGS = {
+    **dict.fromkeys(SCORE_SUFFIXES, "a drum part, not a song. Give it as --midi, after the audio file"),
+    ".sfz": "a kit, not a song. Give it as --drums, after the audio file",
+    ".toml": "not a song. Run a batch file with `drumsep batch`",
+}
+
+
+def song_path(song: object) -> Path:
+    """What was given as a song, unless it is plainly one of the other inputs."""
+    path = values.checked("The song", values.path, song)
+    if mistake := _NO_SONGS.get(path.suffix.lower()):
+        raise DrumsepError(f"{path} is {mistake}.")
+    return path
+
+
+def is_pattern(path: Path) -> bool:
+    return "*" in str(path) and not os.path.lexists(path)
 
 
 def audio_files(pattern: str, folder: Path) -> list[Path]:

@@ -14,10 +14,19 @@ from pathlib import Path
 from typing import Any
 
 from drumsep.drums.pieces import STEMS
+from drumsep.errors import DrumsepError
 
 Reader = Callable[[Any, Path], Any]
 
 STEM_NAMES = ("drums", "background", *STEMS, "practice")
+
+
+def checked(name: str, read: Reader, value: Any, folder: Path = Path()) -> Any:
+    """`value` as `read` takes it. An error calls it `name`."""
+    try:
+        return read(value, folder)
+    except ValueError as error:
+        raise DrumsepError(f"{name} {error}") from None
 
 
 def suggest(name: object, names: Iterable[str]) -> str:
@@ -33,9 +42,9 @@ def wrong(expected: str, value: object) -> ValueError:
 
 
 def flag(value: Any, folder: Path) -> bool:
-    if not isinstance(value, bool):
+    if type(value).__name__ != "bool":  # NumPy's too.
         raise wrong("true or false, without quotes", value)
-    return value
+    return bool(value)
 
 
 def text(value: Any, folder: Path) -> str:

@@ -21,7 +21,7 @@ def describe_hits(summary: Mapping[str, Any]) -> str:
 
 def describe_tempo(summary: Mapping[str, Any]) -> str:
     """Empty where nothing is known."""
-    parts = [f"{summary['bpm']:.1f} BPM"] if summary["bpm"] else []
+    parts = [f"{summary['bpm']:.1f} BPM in {summary['meter']}"] if summary["bpm"] else []
     if summary["tempo_ratio"] is not None:
         parts.append(f"{100 * summary['tempo_ratio']:.1f} % of the MIDI's")
     return ", ".join(parts)

@@ -4,6 +4,7 @@ import pytest
 import drumsep
 from drumsep import DrumsepError
 from drumsep.drums.builtin import builtin_kit
+from drumsep.drums.hits import Hits
 from drumsep.drums.pieces import STEMS
 from drumsep.metrics import sdr
 
@@ -88,11 +89,27 @@ def test_a_transcription_lands_on_the_hits(demo_folder, song):
         (("song.wav", 8000), {}, "keeps its own rate"),
         (("song.wav",), {"out": "stems"}, "separate_to_files"),
         (("song.wav",), {"drum": "kit"}, "Did you mean drums"),
+        (("~missing.wav",), {"pieces": np.True_}, "does not exist"),
+        (("song.wav",), {"midi": Hits.of([np.nan], [36], [100])}, "times in seconds"),
+        (("song.wav",), {"midi": Hits.of([1], [200], [100])}, "percussion notes"),
+        (("song.wav",), {"midi": Hits.of([1], [36], [0.8])}, "from 1 to 127"),
     ],
 )
 def test_bad_calls_raise(arguments, options, words):
     with pytest.raises(DrumsepError, match=words):
         drumsep.separate(*arguments, **options)
+
+
+def test_the_functions_for_files_refuse_other_things(project):
+    for call in (
+        lambda: drumsep.separate_to_files(np.zeros(100)),
+        lambda: drumsep.evaluate(np.zeros(100), np.zeros(100)),
+        lambda: drumsep.run_batch([]),
+        lambda: drumsep.run_batch("album", jobs=1.5),
+    ):
+        with pytest.raises(DrumsepError):
+            call()
+    assert not (project / "separated").exists()
 
 
 def test_a_real_song(shared, read):

@@ -2,6 +2,7 @@ import json
 import multiprocessing
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,30 @@ def test_a_batch_file_brings_its_own_results_up_to_date(config):
     config.write_text(CONFIG + "only = 'background'")
     assert statuses(drumsep.run_batch(config)) == ["done"]
     assert sorted(path.name for path in Path("stems/one").iterdir()) == ["background.wav", "drumsep.json"]
+
+
+def test_options_of_the_command_do_not_replace_a_batch_files_results(config):
+    with pytest.raises(DrumsepError, match="other inputs or options"):
+        drumsep.run_batch(config, stop=1)
+    assert statuses(drumsep.run_batch(config, stop=1, overwrite=True)) == ["done"]
+    os.utime("album/one.wav", (1, 1))
+    assert statuses(drumsep.run_batch(config, stop=1, check=True)) == ["pending"]
+
+
+@pytest.mark.parametrize("songs", [["al*/**/*.wav"], ["album/one.mid", "album/one.wav", "album/two.wav"]])
+def test_a_pattern_or_all_of_a_folders_files_give_its_songs(project, cli, songs):
+    listed = json.loads(cli("separate", *songs, "--check", "--json").out)["songs"]
+    assert [(Path(one["song"]).name, len(one["midi"])) for one in listed] == [("one.wav", 1), ("two.wav", 0)]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot hold back a Ctrl-C")
+def test_a_process_that_is_still_loading_leaves_ctrl_c_to_the_parent(project):
+    def interrupt_children(stage, fraction):
+        for child in multiprocessing.active_children():
+            os.kill(child.pid, signal.SIGINT)
+
+    result = drumsep.run_batch("album", jobs=1, stop=0.5, progress=interrupt_children)
+    assert statuses(result) == ["done", "done"]
 
 
 def test_nothing_else_is_replaced_unasked(config):

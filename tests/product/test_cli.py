@@ -85,7 +85,15 @@ def test_transcribe_never_replaces_its_input(project, cli):
     [
         (["missing.wav"], "missing.wav does not exist"),
         (["new\nline\x1b[2J.wav"], r"new\nline\x1b[2J.wav"),
-        (["song.mid"], "song.mid"),
+        (["song.mid", "--midi", "song.wav"], "song.mid is a drum part, not a song"),
+        (["song.wav", "album/one.mid"], "Give it as --midi"),
+        (["album.toml"], "drumsep batch"),
+        (["song.wav", "-o", "drumless.mp3"], "--out is a folder"),
+        (["song.wav", "--midi-track", "2"], "no effect without --midi"),
+        (["song.wav", "--kit-map", "a=kick"], "no effect without --drums"),
+        (["song.wav", "--click-db", "6"], "no effect without --click"),
+        (["album/*.mp3"], "matches no audio files"),
+        (["曲\u3000名.wav"], "曲\u3000名.wav does not exist"),
         (["song.wav", "--drums", "nowhere"], "nowhere"),
         (["song.wav", "--midi", "kit"], "has no song.mid"),
         (["song.wav", "--set", "sed=1"], "Did you mean seed?"),
@@ -100,6 +108,29 @@ def test_errors_are_one_line_and_leave_nothing(project, cli, arguments, words):
     assert said.err.startswith("Error: ") and said.err.count("\n") == 1
     assert words in said.err
     assert sorted(project.rglob("*")) == before
+
+
+def test_the_wrong_command_points_to_the_right_one(project, cli):
+    assert "drumsep separate song.wav" in cli("song.wav", code=2).err
+    assert "Did you mean separate?" in cli("seperate", code=2).err
+    for songs in ("album", "song.wav"):
+        assert "drumsep separate" in cli("batch", songs, code=1).err
+
+
+def test_a_midi_file_beside_a_lone_song_is_pointed_out(project, cli):
+    assert "one.mid was not used" in cli("separate", "album/one.wav", "--stop", "1").out
+    assert "not used" not in cli("separate", "album/two.wav", "--stop", "1").out
+
+
+def test_transcribe_takes_a_new_folder_and_tells_the_tempo_that_it_found(project, cli):
+    shutil.copy("song.wav", "~take.wav")
+    found = json.loads(cli("transcribe", "~take.wav", "--out", "midi/", "--bpm", "165", "--json").out)
+    assert Path("midi/~take.mid").is_file()
+    assert found["bpm"] == pytest.approx(170, abs=2) and found["meter"] == "4/4"
+
+
+def test_a_tempo_hint_is_not_reported_as_a_finding(project, cli):
+    assert "Tempo" not in cli("separate", "album/two.wav", "--bpm", "99").out
 
 
 def test_evaluate_gives_known_scores(project, cli, song):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from drumsep import DrumsepError
-from drumsep.settings import OPTIONS, Options, merge_options, model_settings
+from drumsep.settings import OPTIONS, Options, merge_options, model_settings, read_options
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ from drumsep.settings import OPTIONS, Options, merge_options, model_settings
     ],
 )
 def test_values_are_read_as_users_write_them(name, given, expected):
-    assert getattr(Options.of(**{name: given}), name) == expected
+    assert read_options({name: given}) == {name: expected}
 
 
 @pytest.mark.parametrize(

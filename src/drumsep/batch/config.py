@@ -14,7 +14,7 @@ from drumsep.files.mapping import read_mapping
 from drumsep.files.outputs import check_format, check_template
 from drumsep.files.safe import read_file
 from drumsep.settings import OPTIONS, Options, merge_options, model_settings, read_options
-from drumsep.songs import ScoreFinder
+from drumsep.songs import AUDIO_SUFFIXES, ScoreFinder, is_pattern
 
 MAX_BYTES = 64 * 2**20
 
@@ -48,7 +48,8 @@ def read_config(path: Path, overrides: Mapping[str, Any]) -> Batch:
             entries.add(own, shared, options)
     if not (jobs := entries.jobs()):
         raise DrumsepError(f"{path} lists no songs. Add a [[song]] with mix = 'song.wav', or glob = '*.wav'.")
-    return Batch(jobs, summary, path, workers)
+    changes = [f"{name}={value}" for name, value in overrides.items() if name not in ("out", "overwrite")]
+    return Batch(jobs, summary, path, workers, " ".join(sorted(changes)))
 
 
 class _Entries:
@@ -83,7 +84,7 @@ class _Entries:
             found = [song for pattern in patterns for song in matching_songs(pattern, self._folder, merged)]
         elif (song := _read(own, "mix", values.path, self._folder)).is_dir():
             found = matching_songs("*", song, merged)
-        elif "*" in own["mix"] and not song.exists():
+        elif is_pattern(song):
             raise DrumsepError(f"mix names one file or folder. For a pattern, write glob = '{own['mix']}'.")
         else:
             self._listed.append((song, shared, options))
@@ -113,6 +114,8 @@ def _located(place: object) -> Iterator[None]:
 
 
 def _parse(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() in AUDIO_SUFFIXES or path.is_dir():
+        raise DrumsepError(f"{path} is not a batch file. Give songs and folders to `drumsep separate`.")
     try:
         text = read_file(path, MAX_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -176,7 +179,4 @@ def _portable(key: str, value: Any) -> Any:
 
 
 def _read(table: Mapping[str, Any], key: str, read: values.Reader, folder: Path) -> Any:
-    try:
-        return read(table[key], folder) if key in table else None
-    except ValueError as error:
-        raise DrumsepError(f"{key} {error}") from None
+    return values.checked(key, read, table[key], folder) if key in table else None

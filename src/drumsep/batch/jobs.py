@@ -1,5 +1,6 @@
 """A batch as a list of jobs, each one song with all of its options settled."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from drumsep.errors import DrumsepError
 from drumsep.settings import Options
-from drumsep.songs import ScoreFinder, audio_files, midi_folder
+from drumsep.songs import SCORE_SUFFIXES, ScoreFinder, audio_files, is_pattern, midi_folder, song_path
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Batch:
     """Where the JSON summary goes."""
     config: Path | None = None
     workers: int | None = None
+    overrides: str = ""
+    """What the command changed in the batch file's options."""
 
 
 def summary_path(options: Mapping[str, Any]) -> Path:
@@ -53,15 +56,34 @@ def matching_songs(pattern: str, folder: Path, options: Mapping[str, Any]) -> li
             songs = [song for song in songs if not inside[song.parent]] or songs
     if not songs:
         where = f"The folder {folder} has" if pattern == "*" else f"{folder / pattern} matches"
-        raise DrumsepError(f"{where} no audio files. Subfolders need a pattern such as '**/*.wav'.")
+        deep = folder / "**" / "*" if pattern == "*" else "**/*.wav"
+        raise DrumsepError(f'{where} no audio files. Subfolders need a pattern such as "{deep}".')
     return songs
 
 
 def batch_of_songs(songs: Sequence[Path], options: Mapping[str, Any]) -> Batch:
-    """Songs and folders of songs, all with the same checked options."""
-    finder, jobs = ScoreFinder(), {}
+    """Songs, folders and patterns, all with the same checked options.
+
+    The songs' own MIDI files may be among them, as they are in a shell's `album/*`.
+    """
+    finder, jobs, scores = ScoreFinder(), {}, []
     for path in songs:
-        for song in matching_songs("*", path, options) if path.is_dir() else [path]:
+        if is_pattern(path):
+            found = matching_songs(str(path), Path(), options)
+        elif os.path.isdir(path):  # noqa: PTH112 (Path's own can raise)
+            found = matching_songs("*", path, options)
+        elif path.suffix.lower() in SCORE_SUFFIXES:
+            scores.append(path)
+            continue
+        else:
+            found = [song_path(path)]
+        for song in found:
             pair = len(songs) > 1 or song != path
             jobs[song.absolute()] = make_job(song, options, finder, listed=song == path, pair=pair)
+    used = {midi.absolute() for job in jobs.values() for midi in job.options.midi}
+    for score in scores:
+        if score.absolute() not in used:
+            raise DrumsepError(f"{score} is a drum part, and no song takes it by name. Give it as --midi.")
+    if not jobs:
+        raise DrumsepError("No song was given.")
     return Batch(list(jobs.values()), summary_path(options))

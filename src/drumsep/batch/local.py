@@ -3,10 +3,12 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from typing import Any
 
 from drumsep.batch.work import Outcome, Task, work
@@ -66,12 +68,13 @@ class _Worker:
 
     def submit(self, task: Task) -> Future[Outcome]:
         self.fraction.value = 0.0
-        try:
-            return self._pool.submit(_work, task)
-        except BrokenProcessPool:
-            self.close()
-            self._start()
-            return self._pool.submit(_work, task)
+        with _interrupts_held():
+            try:
+                return self._pool.submit(_work, task)
+            except BrokenProcessPool:
+                self.close()
+                self._start()
+                return self._pool.submit(_work, task)
 
     def outcome(self, future: Future[Outcome], task: Task) -> Outcome:
         try:
@@ -83,6 +86,19 @@ class _Worker:
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process started meanwhile inherits this, and so prints no traceback for a Ctrl-C while it loads."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class _Cancelled(BaseException):

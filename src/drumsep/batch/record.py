@@ -30,6 +30,7 @@ class Record:
 
     song: str
     config: str | None
+    """The batch file, followed by any options of the command that beat it."""
     fingerprint: str
     """Of drumsep's version, the options, and the stamp of every input."""
     run: str

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from drumsep import __version__
+from drumsep import __version__, values
 from drumsep.batch.config import read_config
 from drumsep.batch.jobs import Batch, batch_of_songs
 from drumsep.batch.triage import triage
@@ -65,19 +65,19 @@ def run_batch(
     progress: Progress = quiet,
     **options: Any,
 ) -> BatchResult:
-    """Separate the songs of a .toml batch file, of a folder, or of a list of songs and folders.
+    """Separate the songs of a .toml batch file, or a folder, a pattern, or a list of songs and those.
 
     The keywords are the options of `drumsep batch`. A song that fails is in the result's `failed`, and
     raises nothing. Songs run in new processes, so a script needs `if __name__ == "__main__":`.
     """
-    paths = [Path(song).expanduser() for song in ([songs] if isinstance(songs, str | os.PathLike) else songs)]
-    if jobs is not None and jobs < 1:
-        raise DrumsepError(f"jobs must be 1 or more, not {jobs}.")
+    listed = [songs] if isinstance(songs, str | os.PathLike) else songs
+    paths = [values.checked("A song", values.path, song) for song in listed]
+    jobs = None if jobs is None else values.checked("jobs", values.number(1, 4096, int), jobs)
     if len(paths) == 1 and paths[0].suffix.lower() == ".toml":
         batch = read_config(paths[0], read_options(options))
     else:
         batch = batch_of_songs(paths, read_options(options))
-    summary_path = Path(summary) if summary else None
+    summary_path = values.checked("summary", values.path, summary) if summary else None
     return run(batch, jobs=jobs, scheduler=scheduler, summary=summary_path, check=check, progress=progress)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from drumsep.batch.jobs import Batch, Job
 from drumsep.batch.record import RECORD, Fingerprints, Record, read_record, relative, written_files
 from drumsep.batch.work import Outcome, Task
+from drumsep.errors import DrumsepError
 from drumsep.files.outputs import OutputPlan, check_clashes, check_outputs
 from drumsep.layout import plan_files
 
@@ -25,7 +26,7 @@ def triage(batch: Batch) -> list[tuple[Job, Task | Outcome]]:
             sorted_out.append((job, Outcome(job.song, "failed", error)))
             continue
         folder = plan.extras[RECORD].parent
-        config = relative(batch.config, folder) if batch.config else None
+        config = f"{relative(batch.config, folder)} {batch.overrides}".strip() if batch.config else None
         record = Record(relative(job.song, folder), config, fingerprints.of(job, folder), run)
         sorted_out.append((job, _decide(job, plan, record)))
     return sorted_out
@@ -49,10 +50,16 @@ def _decide(job: Job, plan: OutputPlan, record: Record) -> Task | Outcome:
             unchanged = earlier.fingerprint == record.fingerprint
             if unchanged and not plan.marker.exists() and all(earlier.vouches_for(folder, f) for f in files):
                 return Outcome(job.song, "skipped", found=earlier.found, files=files)
-            # A batch file keeps its own results up to date. Anything else is replaced only on request.
+            # A batch file, run in the same way, keeps its own results up to date. Anything else is
+            # replaced only on request.
             own = record.config and (earlier.config, earlier.song) == (record.config, record.song)
             if (unchanged or own) and _untouched(earlier, plan, folder):
                 options = replace(options, overwrite=True)
+            elif not unchanged and not plan.marker.exists():
+                raise DrumsepError(
+                    f"{plan.extras[RECORD]} already exists, with files made from other inputs or options. "
+                    "Pass --overwrite to replace them, or choose another --out."
+                )
         check_outputs([plan], inputs=[job.song, *options.inputs], overwrite=options.overwrite)
     return Task(job.song, options, record, job.song.stat().st_size)
 

@@ -1,6 +1,7 @@
 """The `drumsep` command. Its modules import NumPy only once a command runs, which keeps `--help` quick."""
 
 import io
+import os
 import signal
 import sys
 from importlib import import_module
@@ -11,6 +12,7 @@ import click
 from drumsep import __version__
 from drumsep.cli.terminal import printable, show_warnings
 from drumsep.errors import DrumsepError, describe
+from drumsep.values import suggest
 
 _COMMANDS = {
     "separate": "separate_command",
@@ -33,6 +35,15 @@ class _Main(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         return getattr(import_module(f"{__name__}.{cmd_name}"), _COMMANDS[cmd_name])
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        word = args[0]
+        if word not in _COMMANDS and not word.startswith("-") and not ctx.resilient_parsing:
+            advice = suggest(word, _COMMANDS)
+            if os.path.lexists(word):
+                advice = f"To split a song, type: drumsep separate {printable(word)}"
+            ctx.fail(f"No such command {word!r}. {advice}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

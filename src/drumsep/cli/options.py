@@ -32,6 +32,7 @@ def with_options(*names: str, negatable: bool = False) -> Callable[[Callable], C
                 spelling += "/" + dashed(f"no_{name}")
             click.option(
                 spelling,
+                *["-o"] * (name == "out"),
                 is_flag=option.metavar is None or None,
                 default=None,
                 multiple=option.repeatable,

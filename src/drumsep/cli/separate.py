@@ -9,8 +9,9 @@ import click
 from drumsep.cli.batch import batch_options, run_and_show
 from drumsep.cli.options import SectionedCommand, path_type, with_options
 from drumsep.cli.summary import print_summary
-from drumsep.cli.terminal import print_json, progress_bar
+from drumsep.cli.terminal import print_json, printable, progress_bar
 from drumsep.settings import OPTIONS
+from drumsep.songs import ScoreFinder, is_pattern
 
 
 @click.command("separate", cls=SectionedCommand, short_help="Split songs into drums and background.")
@@ -28,8 +29,8 @@ def separate_command(
 ) -> None:
     """Split SONG into separated/SONG/drums.wav and background.wav.
 
-    SONG is an audio or video file. Several songs, or a folder of them, run in parallel, each with
-    the MIDI file of its own name if there is one.
+    SONG is an audio or video file. Several songs, a folder, or a quoted pattern such as
+    "music/**/*.flac" run in parallel, each with the MIDI file of its own name if there is one.
 
     \b
       drumsep separate song.mp3
@@ -37,7 +38,7 @@ def separate_command(
       drumsep separate song.mp3 --only practice --click --count-in 2
       drumsep separate album/ --format flac
     """
-    if len(songs) > 1 or songs[0].is_dir() or scheduler or summary or check:
+    if len(songs) > 1 or is_pattern(songs[0]) or songs[0].is_dir() or scheduler or summary or check:
         from drumsep.batch.jobs import batch_of_songs
 
         run_and_show(batch_of_songs(songs, options), jobs, scheduler, summary, check, as_json)
@@ -51,3 +52,7 @@ def separate_command(
         print_json(found)
     else:
         print_summary(songs[0], found, time.perf_counter() - started)
+        if "midi" not in options and (beside := ScoreFinder().find(songs[0], songs[0].parent)):
+            click.echo(
+                printable(f"{beside} was not used. Give it as --midi, which usually separates better.")
+            )

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from unicodedata import category
 
 import click
 
@@ -14,7 +15,7 @@ from drumsep.progress import Progress, quiet
 
 def printable(text: object) -> str:
     """One line, with control characters spelt out: a file's name must not drive the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    return "".join(c if c.isprintable() or category(c) == "Zs" else ascii(c)[1:-1] for c in str(text))
 
 
 def note(text: str) -> None:

@@ -10,16 +10,18 @@ from drumsep.cli.options import json_option, path_type, with_options
 from drumsep.cli.summary import print_summary
 from drumsep.cli.terminal import print_json, progress_bar
 from drumsep.settings import TRANSCRIBE_OPTIONS, Options
+from drumsep.songs import song_path, with_own_midi
 
 
 @click.command("transcribe", short_help="Write a song's drum hits as a MIDI file.")
 @click.argument("song", type=path_type)
-@click.option("--out", type=path_type, metavar="FILE", help="Default: SONG.mid in the current folder.")
+@click.option(
+    "--out", "-o", type=path_type, default=".", metavar="FILE",
+    help="A .mid file, or a folder for SONG.mid. Default: the current folder.",
+)  # fmt: skip
 @with_options(*TRANSCRIBE_OPTIONS, "overwrite")
 @json_option
-def transcribe_command(
-    song: Path, out: Path | None, as_json: bool, overwrite: bool = False, **options: Any
-) -> None:
+def transcribe_command(song: Path, out: Path, as_json: bool, overwrite: bool = False, **options: Any) -> None:
     """Write the drum hits of SONG as General MIDI, with a tempo map that follows the beat.
 
     With --midi, that file is aligned to the song and repaired. Otherwise the hits are detected.
@@ -28,10 +30,10 @@ def transcribe_command(
     with progress_bar() as progress:
         from drumsep.api import transcribe
         from drumsep.files.safe import check_target, write_file
-        from drumsep.songs import with_own_midi
 
-        name = f"{song.stem}.mid"
-        out = out / name if out and out.is_dir() else out or Path(name)
+        song = song_path(song)
+        if out.suffix.lower() not in (".mid", ".midi", ".smf"):
+            out /= f"{song.stem}.mid"
         inputs = with_own_midi(song, Options(**options)).inputs
         check_target(out, inputs=[song, *inputs], overwrite=overwrite)
         result = transcribe(song, progress=progress, **options)

@@ -148,6 +148,11 @@ class Options:
             raise DrumsepError(f"The stop ({self.stop:g} s) must come after the start ({self.start:g} s).")
         if self._wants_practice and "practice" not in self.stem_names:
             raise DrumsepError("--only leaves out the practice track that is asked for. Add --only practice.")
+        if self.drums_only and "practice" in self.stem_names and not (self.level or self.click):
+            raise DrumsepError(
+                "With --drums-only, a practice track without drums is silent. Say what to take out, as in "
+                "--level snare=off."
+            )
         if self.out.suffix[1:].lower() in FORMATS and not self.out.is_dir():
             raise DrumsepError(
                 f"--out is a folder, but {self.out} is named like a file. Give a folder, and name the files "

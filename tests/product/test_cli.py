@@ -92,6 +92,7 @@ def test_transcribe_never_replaces_its_input(project, cli):
         (["song.wav", "--midi-track", "2"], "no effect without --midi"),
         (["song.wav", "--kit-map", "a=kick"], "no effect without --drums"),
         (["song.wav", "--click-db", "6"], "no effect without --click"),
+        (["song.wav", "--drums-only", "--practice"], "is silent"),
         (["album/*.mp3"], "matches no audio files"),
         (["曲\u3000名.wav"], "曲\u3000名.wav does not exist"),
         (["song.wav", "--drums", "nowhere"], "nowhere"),

@@ -9,7 +9,17 @@ import pytest
 import soundfile
 
 ROOT = Path(__file__).resolve().parents[2]
-TOPICS = ("first-run", "inputs", "outputs", "alignment", "practice", "report", "batch", "api")
+TOPICS = (
+    "first-run",
+    "inputs",
+    "outputs",
+    "alignment",
+    "transcription",
+    "practice",
+    "report",
+    "batch",
+    "api",
+)
 PAGES = [ROOT / "README.md", *(ROOT / f"docs/{topic}.md" for topic in TOPICS)]
 
 
@@ -22,6 +32,7 @@ def examples(language):
         pytest.param(page, code, id=f"{page.stem}-{number}")
         for page in PAGES
         for number, code in enumerate(blocks(page, language))
+        if "-m benchmarks" not in code
     ]
 
 
@@ -35,8 +46,8 @@ def test_commands(page, code, project, cli):
             Path(named[1]).write_text(text)
     for program, *arguments in filter(None, (shlex.split(line, comments=True) for line in code.splitlines())):
         assert program == "drumsep"
-        # That page's commands are alternatives. Everywhere else they can be typed one after another.
-        assert cli(*arguments, *["--overwrite"] * (page.stem == "alignment")).out
+        # Those pages' commands are alternatives. Everywhere else they can be typed one after another.
+        assert cli(*arguments, *["--overwrite"] * (page.stem in ("alignment", "transcription"))).out
 
 
 @pytest.mark.parametrize(("page", "code"), examples("python"))

@@ -8,7 +8,9 @@ import soundfile
 from drumsep.drums.pieces import PIECE_OF_NOTE, Piece
 from drumsep.errors import DrumsepError
 from drumsep.files.kit import folder as kit_folder
-from drumsep.files.kit import one_shot, read_kit, survey, write_kit
+from drumsep.files.kit import one_shot, read_kit, survey
+from drumsep.files.outputs import KIT, OutputPlan, check_outputs
+from drumsep.files.stems import StemWriter
 
 RATE = 8000
 HYDROGEN_KITS = Path("/usr/share/hydrogen/data/drumkits")
@@ -330,6 +332,13 @@ def test_long_rings_deep_drums_and_claps_are_one_shots(load):
     clap = np.r_[np.tile(hit(0.03, 0.005), 4), hit(1, 0.1)]
     for sound in (cymbal, deep, clap):
         assert load(sound).shape[1] > len(sound) - 10
+
+
+def write_kit(folder, one_shots, rate, *, overwrite=False, inputs=()):
+    plan = OutputPlan(folder, {}, {KIT: folder})
+    check_outputs([plan], inputs=inputs, overwrite=overwrite)
+    with StemWriter(plan, sample_rate=rate, channels=1, length=0) as writer:
+        writer.add_kit(one_shots)
 
 
 def test_a_written_kit_reads_back_and_replaces_an_earlier_one_whole(tmp_path):

@@ -156,20 +156,3 @@ class _Loader:
                 self._usable = False
                 log.warning("Skipped %s (%s).", self._path, reason)
         return None
-
-
-def write_kit(
-    folder: Path | str,
-    one_shots: Mapping[int, np.ndarray],
-    rate: int,
-    *,
-    overwrite: bool = False,
-    inputs: Sequence[Path] = (),
-) -> None:
-    """Write (channels, samples) sounds, by General MIDI note, as a kit that reads back the same."""
-    from drumsep.files.stems import StemWriter
-
-    plan = OutputPlan(Path(folder), {}, {KIT: Path(folder)})
-    check_outputs([plan], inputs=inputs, overwrite=overwrite)
-    with StemWriter(plan, sample_rate=rate, channels=1, length=0) as writer:
-        writer.add_kit(one_shots)

@@ -3,7 +3,7 @@
 import logging
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,6 @@ from drumsep.errors import DrumsepError
 from drumsep.files.kit import assign, hydrogen, one_shot, sfz
 from drumsep.files.kit.folder import AUDIO_SUFFIXES, Entry, Folder, natural_order
 from drumsep.files.mapping import MapSource, read_mapping
-from drumsep.files.outputs import KIT, OutputPlan, check_outputs
 from drumsep.files.safe import open_input
 
 log = logging.getLogger(__name__)

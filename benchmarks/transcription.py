@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.corpus import ROOT, Corpus
+from benchmarks.corpus import ROOT, Corpus, find_data
 from benchmarks.effects import at_level, mastering_gain
-from benchmarks.songs import Song, read_song, song_folders
+from benchmarks.songs import RATE, Song, read_song, song_folders
+from benchmarks.special import sampled
 from benchmarks.tables import Table
 from drumsep.audio import ArrayAudio
 from drumsep.drums.blocks import repair_hits
@@ -23,13 +24,32 @@ from drumsep.drums.hits_model.settings import HitsSettings
 from drumsep.drums.locate import locate
 from drumsep.drums.pieces import Piece
 
+CACHE = ROOT / "results/bench/generated"
 TOLERANCE_S = 0.05
 SCORED = ("kick", "snare", "hihat")
+
+
+def swept_kick() -> np.ndarray:
+    """A kick of dance music, which falls from 260 to 52 Hz and holds its level for 0.1 s."""
+    time_s = np.arange(RATE) / RATE
+    phase = 2 * np.pi * np.cumsum(52 + 208 * np.exp(-time_s / 0.03)) / RATE
+    return (np.sin(phase) * np.exp(-np.maximum(time_s - 0.1, 0) / 0.08))[None].astype(np.float32)
+
+
+def on_a_machine(song: Song, *, swept: bool = False) -> np.ndarray:
+    """The mixture, with the drums replayed from samples."""
+    sounds = dict(Corpus(find_data(), CACHE).machine_sounds)
+    if swept:
+        sounds[Piece.KICK] = [swept_kick() * np.abs(sounds[Piece.KICK][-1]).max()]
+    return sampled(song, sounds).mix
+
 
 RECORDINGS: dict[str, Callable[[Song], np.ndarray]] = {
     "mixture": lambda song: song.mix,
     "mastered": lambda song: song.mix * mastering_gain(song.mix, song.rate),
     "drums at -13 dB": lambda song: at_level(song.drums, song.background, -13) + song.background,
+    "sampled": on_a_machine,
+    "sampled, swept kick": lambda song: on_a_machine(song, swept=True),
     "drums alone": lambda song: song.drums,
     "band alone": lambda song: song.background,
 }
@@ -81,7 +101,7 @@ def transcribed(samples: np.ndarray, song: Song, midi: str) -> Hits:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--songs", type=Path, help="a folder of songs")
-    folder = parser.parse_args().songs or Corpus(None, ROOT / "results/bench/generated").songs_folder
+    folder = parser.parse_args().songs or Corpus(None, CACHE).songs_folder
     songs = [read_song(path) for path in song_folders(folder)]
     columns = "Recording", "MIDI", "Kick", "Snare", "Hi-hat", "Pooled", "Songs with hits", "CPU s a minute"
     table = Table(f"F-measure within {TOLERANCE_S * 1000:.0f} ms, on {len(songs)} songs", *columns, digits=2)

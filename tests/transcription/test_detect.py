@@ -1,14 +1,23 @@
+from itertools import repeat
+
 import numpy as np
 import pytest
 
+from benchmarks.effects import at_level
 from benchmarks.songs import read_song, song_folders
-from benchmarks.transcription import f_measure, matches, tally, transcribed
+from benchmarks.transcription import f_measure, matches, swept_kick, tally, transcribed
 from drumsep.audio import ArrayAudio, resample
 from drumsep.backend import limit_threads
 from drumsep.drums import detection
+from drumsep.drums.blocks import repair_hits
 from drumsep.drums.builtin import builtin_kit
 from drumsep.drums.detection import detect
+from drumsep.drums.detection.levels import Levels
+from drumsep.drums.detection.passage import Passage
+from drumsep.drums.detection.tails import swept_evidence_db
 from drumsep.drums.hits import Hits
+from drumsep.drums.hits_model.bands import stft_for
+from drumsep.drums.hits_model.settings import HitsSettings
 from drumsep.drums.pieces import Piece
 
 KIT, RATE = builtin_kit(), 44100
@@ -18,6 +27,10 @@ def heard(samples, rate=RATE, **options):
     return detect(ArrayAudio(samples.astype(np.float32), rate), KIT, **options)
 
 
+def levels_of(samples):
+    return Levels(stft_for(RATE).forward(samples[0].astype(np.float32)), RATE)
+
+
 def played(hits, seconds):
     sound = np.zeros((1, round(seconds * RATE)), np.float32)
     for time_s, piece, velocity in zip(hits.time_s, hits.pieces, hits.velocity, strict=True):
@@ -25,6 +38,14 @@ def played(hits, seconds):
         span = sound[:, round(time_s * RATE) :][:, : sample.shape[1]]
         span += velocity / 127 * sample[:, : span.shape[1]]
     return sound
+
+
+def repeated(sounds, starts_s, seconds):
+    track = np.zeros((1, round(seconds * RATE)), np.float32)
+    for sound, start_s in zip(sounds, starts_s, strict=False):
+        span = track[:, round(start_s * RATE) :][:, : sound.shape[-1]]
+        span += sound[..., : span.shape[1]]
+    return track
 
 
 def backbeat(seconds, *, last_hat=42):
@@ -144,6 +165,45 @@ def test_a_tom_that_is_part_of_the_groove_is_found():
         sound[:, start : start + len(time_s)] += 0.05 * (modes + strike) * np.exp(-time_s / 0.05)
     hits = heard(sound)
     assert hits.time_s[hits.note == Piece.TOM_LOW.note] == pytest.approx(starts_s, abs=0.02)
+
+
+def test_a_kick_that_falls_and_rings_is_found_at_its_click_and_survives_repair(song):
+    starts_s, band = np.arange(0.3, 15, 0.5), song.background[:, : 16 * RATE]
+    mix = at_level(repeated(repeat(swept_kick()), starts_s, 16), band, -2) + band
+    found = heard(mix)
+    for hits in (found, repair_hits(ArrayAudio(mix.astype(np.float32), RATE), found, KIT, HitsSettings())):
+        assert hits.time_s[hits.note == Piece.KICK.note] == pytest.approx(starts_s, abs=0.012)
+
+
+def test_a_bass_note_whose_harmonics_fade_does_not_fall_in_pitch():
+    time_s, starts_s = np.arange(RATE // 2) / RATE, np.arange(0.3, 7, 0.5)
+    note = sum(
+        np.sin(2 * np.pi * 49 * k * time_s) / k * np.exp(-(k - 1) * time_s / 0.05) for k in range(1, 9)
+    )
+    evidence = []
+    for sound in (note, swept_kick()):
+        levels = levels_of(repeated(repeat(sound), starts_s, 8))
+        evidence.append(swept_evidence_db(levels, np.round(levels.frame_at(starts_s)).astype(int) + 1))
+    assert evidence[0] == -np.inf
+    assert evidence[1] > 3
+
+
+@pytest.mark.parametrize(("decays_s", "likely"), [((0.03,), True), ((0.012, 0.02, 0.035), False)])
+def test_faint_thumps_may_be_a_kick_only_if_they_die_away_alike(decays_s, likely):
+    time_s, starts_s = np.arange(RATE // 2) / RATE, np.arange(24) / 2 + 0.375
+    thumps = [np.sin(2 * np.pi * 65 * time_s) * np.exp(-time_s / decay_s) for decay_s in decays_s] * 24
+    hats = played(Hits.of(np.arange(48) / 4, [42] * 48, [100] * 48), 12.5)
+    drone = np.sin(2 * np.pi * 880 * np.arange(hats.shape[1]) / RATE)
+    kick = Passage(levels_of(hats + 0.2 * drone + 0.11 * repeated(thumps, starts_s, 12.5))).drum("kick")
+    assert len(kick.strokes) == 24
+    assert -6 < kick.evidence_db < 0
+    assert kick.likely == likely
+
+
+def test_kick_and_snare_vouch_for_each_other_in_two_seconds(song):
+    mix = at_level(song.drums, song.background, -9) + song.background
+    starts = np.arange(7) * 2 * RATE
+    assert sum(len(heard(mix[:, start : start + 2 * RATE])) > 0 for start in starts) >= 4
 
 
 def test_real_songs_and_their_bands(shared):

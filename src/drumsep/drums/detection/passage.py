@@ -5,10 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from drumsep.drums.detection.evidence import KICK, METAL, SNARE, TOM, evidence_db
 from drumsep.drums.detection.levels import SAME_STROKE, Levels, distance, peaks, widened
 from drumsep.drums.detection.matching import Matcher
-from drumsep.drums.detection.presence import KICK, METAL, SNARE, TOM, evidence_db, pulse_support
+from drumsep.drums.detection.presence import pulse_support
 from drumsep.drums.detection.strokes import Strokes, clearest, refined
+from drumsep.drums.detection.tails import sweep_frames, swept_evidence_db, tails_repeat
 from drumsep.drums.hits import Hits
 from drumsep.drums.pieces import STEMS, Piece
 
@@ -17,6 +19,7 @@ COMPANY_S = 2.5
 LAG_S = {"kick": 0.005, "snare": 0.005, "toms": 0.005, "hihat": -0.003}
 """From an attack to the peak of its cue. Skins take a few cycles to sound."""
 USUAL_VELOCITY = 90
+CERTAIN_KICK_DB = 0.5
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,12 @@ class Passage:
 
     def hits(self) -> Hits:
         drums = {stem: self.drum(stem) for stem in ("kick", "snare", "toms", "hihat")}
+        kick, snare = drums["kick"], drums["snare"]
         company = np.concatenate([[], *(drum.strokes.frame for drum in drums.values() if drum.certain)])
+        # In a short clip neither may convince alone, and a band hardly ever mimics both.
+        together_db = kick.evidence_db + snare.evidence_db
+        if kick.likely and snare.likely and len(kick.strokes) > 1 and together_db > 0:
+            company = np.concatenate([company, kick.strokes.frame])
         parts = []
         for stem, drum in drums.items():
             if drum.certain or drum.likely:
@@ -62,8 +70,13 @@ class Passage:
         cue = levels.transient_in((30, 160))
         seeds = clearest(cue, peaks(cue), 0.8 * self._seconds)
         strokes = refined(seeds, cue, self.matcher, 0.6, 0.5, levels.transient)
-        evidence = evidence_db(levels, strokes.nearest, KICK)
-        return Drum(strokes, evidence, certain=evidence > 0.5, likely=evidence > -6)
+        frames = strokes.nearest
+        evidence = evidence_db(levels, frames, KICK)
+        if evidence <= CERTAIN_KICK_DB and (swept := swept_evidence_db(levels, frames)) > evidence:
+            struck = strokes.frame - sweep_frames(levels, strokes.frame) + LAG_S["kick"] * levels.frame_rate
+            strokes, evidence = Strokes(np.maximum(struck, 0), strokes.height), swept
+        likely = evidence > -6 and tails_repeat(levels, frames)
+        return Drum(strokes, evidence, certain=evidence > CERTAIN_KICK_DB, likely=likely)
 
     @cached_property
     def _snare(self) -> Drum:
@@ -81,9 +94,8 @@ class Passage:
         seeds = clearest(cue, peaks(cue), 0.8 * seconds)
         strokes = refined(seeds, cue, self.matcher, 0.7, 0.55, levels.transient[:, levels.hz > 160])
         evidence = evidence_db(levels, strokes.nearest, SNARE)
-        return Drum(
-            strokes, evidence, certain=evidence > 7.5, likely=evidence > (-4 if self._kick.certain else 3)
-        )
+        bar_db = -4 if self._kick.certain else 0 if self._kick.likely else 4
+        return Drum(strokes, evidence, certain=evidence > 7.5, likely=evidence > bar_db)
 
     @cached_property
     def _toms(self) -> Drum:

@@ -1,69 +1,32 @@
-"""Whether a series of attacks is a drum at all, rather than a bass, a strummed chord or a consonant."""
-
-from dataclasses import dataclass
+"""Whether hits fall on drums, and whether they keep a pulse."""
 
 import numpy as np
 
-from drumsep.drums.detection.levels import Levels, Region
+from drumsep.drums.detection.evidence import KICK, METAL, SNARE, TOM, Signature, evidence_db
+from drumsep.drums.detection.levels import Levels
+from drumsep.drums.detection.tails import SWEEP_FRAMES, swept_evidence_db
 from drumsep.drums.hits import Hits
 
-
-@dataclass(frozen=True)
-class Signature:
-    """Where a kind of drum shows, and how loud it is there unless it is buried."""
-
-    region: Region
-    level_db: float
-    lags: tuple[int, ...] = (0, 1)
-    """The frames that hold its attack."""
-
-
-KICK = Signature((30, 100), -7, (0, 1, 2))
-SNARE = Signature((160, 12000), -30)
-TOM = Signature((70, 3000), -22, (0, 1, 2))
-METAL = Signature((7000, 17000), -50)
 _SIGNATURES = {"kick": (KICK,), "toms": (KICK, TOM), "hihat": (METAL,), "cymbals": (METAL,)}
 
-PROMINENT_DB = 10
-"""More than this proves no more: any sound is that far above a silence."""
-REPEATS_WITHIN_DB = 3
-"""A skin that varies more is hardly one, unless a list points to it under the band. Metal has many sounds."""
 FEWEST_FOR_A_PART = 16
 """Fewer listed hits are accents, which say little about a block as a whole."""
-
-
-def evidence_db(levels: Levels, frames: np.ndarray, signature: Signature, *, listed: bool = False) -> float:
-    """How far the typical attack stands over what precedes and follows it, less two doubts.
-
-    One is by how much it is fainter than such a drum. The other is how much the attacks differ from each
-    other, as a drum repeats its spectrum and notes and syllables do not. A band alone scores under 0.
-    """
-    weights = levels.weights(signature.region)
-    if not len(frames) or not weights.any():
-        return -np.inf
-    attack = levels.decibels(frames, *signature.lags)
-    after = np.minimum(levels.decibels(frames, 7, 8), levels.decibels(frames, 13, 14))
-    around = np.maximum(levels.decibels(frames, -4, -3) @ weights, after @ weights)
-    prominence = min(np.median(attack @ weights - around), PROMINENT_DB)
-    faintness = max(signature.level_db - np.median(attack @ weights), 0)
-    variety = np.median(np.abs(attack - np.median(attack, axis=0)) @ weights)
-    if not listed and signature != METAL:
-        variety += 4 * max(variety - REPEATS_WITHIN_DB, 0)
-    # A few attacks can agree by chance.
-    return float(prominence - faintness - variety - 6 / len(frames))
 
 
 def audible(levels: Levels, hits: Hits) -> bool:
     """Whether listed hits fall on drums at all. Buried drums pass, as the list says where to listen.
 
-    It is enough that one stem looks like a drum, that a main one starts out of nothing, as a long 808 kick
-    does, or that kick and snare both come close. A few hits must be plainly absent.
+    It is enough that one stem looks like a drum, that the kick falls in pitch, that a main one starts out of
+    nothing, as a long 808 kick does, or that kick and snare both come close. A few hits must be plainly
+    absent.
     """
     evidence, few = {"kick": -np.inf, "snare": -np.inf}, len(hits) < FEWEST_FOR_A_PART
     for stem, own in hits_by_stem(hits).items():
         frames = np.round(levels.frame_at(own.time_s)).astype(int)
         signatures = _SIGNATURES.get(stem, (SNARE, METAL))
         evidence[stem] = max(evidence_db(levels, frames, signature, listed=True) for signature in signatures)
+        if stem == "kick" and swept_evidence_db(levels, frames + SWEEP_FRAMES) > 0:
+            return True
         for signature in signatures:
             rise_db, over_db = _rise_db(levels, frames, signature)
             if 4 * len(own) >= len(hits) and (rise_db > 6 if few else rise_db > 15 and over_db > -12):

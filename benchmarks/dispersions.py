@@ -8,7 +8,7 @@ from benchmarks.bench import Bench
 from benchmarks.tables import Table
 from drumsep.metrics import sdr
 
-KIT_GRID = (0.01, 0.1, 1.0)
+KIT_GRID = (0.01, 0.1, 1.0, 10.0)
 MIDI_GRID = (0.01, 0.1, 1.0)
 LEARNED = 0.0
 

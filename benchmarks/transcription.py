@@ -95,7 +95,7 @@ def transcribed(samples: np.ndarray, song: Song, midi: str) -> Hits:
     audio, kit = ArrayAudio(samples.astype(np.float32), song.rate), builtin_kit()
     listed = {"none": None, "exact": song.exact}.get(midi, song.rough)
     hits = locate(audio, Score(listed) if listed else None, kit).hits
-    return repair_hits(audio, hits, kit, HitsSettings(repair="unrepaired" not in midi))
+    return repair_hits(audio, hits, HitsSettings(repair="unrepaired" not in midi))
 
 
 def main() -> None:

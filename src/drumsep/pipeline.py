@@ -140,8 +140,8 @@ class Run:
 
     def repaired(self) -> Placement:
         """The hits alone, which is quicker than going through the blocks."""
-        kit, settings = self._guides.kit, self._guides.settings
-        return self._placement(repair_hits(self._audio, self._located.hits, kit, settings, self._progress))
+        settings = self._guides.settings
+        return self._placement(repair_hits(self._audio, self._located.hits, settings, self._progress))
 
     def _placement(self, hits: Hits) -> Placement:
         located = self._located

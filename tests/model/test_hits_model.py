@@ -187,3 +187,15 @@ def test_a_fill_punches_no_hole_in_the_band(studio):
     during = slice(4 * song.rate, round(4.4 * song.rate))
     background = (song.mix - fit(song, studio.foreign_kit, repair=False).stems["drums"])[:, during]
     assert np.sum(background * song.band[:, during]) > 0.7 * np.sum(song.band[:, during] ** 2)
+
+
+def test_a_looped_live_bar_is_not_taken_for_a_sample(studio):
+    strokes = [studio.one_shot(seed, 190, 0.03, 0.25) for seed in range(12)]
+    time_s = 0.1 + 0.14 * np.arange(109)
+    mix = np.zeros((1, 16 * studio.rate), np.float32)
+    for index, start in enumerate(np.round(time_s * studio.rate).astype(int)):
+        mix[:, start : start + strokes[0].shape[1]] += strokes[index % 12]
+    hits = Hits.of(time_s, [38] * 109, [100] * 109)
+    factors = estimate(mix, studio.rate, hits, studio.foreign_kit, HitsSettings(repair=False)).fit.factors
+    assert "low.waveform.38" in factors
+    assert "high.waveform.38" not in factors

@@ -3,7 +3,7 @@ import pytest
 from scipy.ndimage import uniform_filter1d
 
 from drumsep.backend import add_at, cut, moving_average
-from drumsep.drums.hits_model.bands import FRAME_S, Bands, bandwidth_hz, stft_for
+from drumsep.drums.bands import FRAME_S, Bands, bandwidth_hz, stft_for
 from drumsep.drums.hits_model.placement import Placement
 from drumsep.drums.hits_model.replay import Replay
 from drumsep.drums.hits_model.subband import Subband

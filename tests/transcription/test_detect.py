@@ -9,6 +9,7 @@ from benchmarks.transcription import f_measure, matches, swept_kick, tally, tran
 from drumsep.audio import ArrayAudio, resample
 from drumsep.backend import limit_threads
 from drumsep.drums import detection
+from drumsep.drums.bands import stft_for
 from drumsep.drums.blocks import repair_hits
 from drumsep.drums.builtin import builtin_kit
 from drumsep.drums.detection import detect
@@ -16,7 +17,6 @@ from drumsep.drums.detection.levels import Levels
 from drumsep.drums.detection.passage import Passage
 from drumsep.drums.detection.tails import swept_evidence_db
 from drumsep.drums.hits import Hits
-from drumsep.drums.hits_model.bands import stft_for
 from drumsep.drums.hits_model.settings import HitsSettings
 from drumsep.drums.pieces import Piece
 
@@ -171,7 +171,7 @@ def test_a_kick_that_falls_and_rings_is_found_at_its_click_and_survives_repair(s
     starts_s, band = np.arange(0.3, 15, 0.5), song.background[:, : 16 * RATE]
     mix = at_level(repeated(repeat(swept_kick()), starts_s, 16), band, -2) + band
     found = heard(mix)
-    for hits in (found, repair_hits(ArrayAudio(mix.astype(np.float32), RATE), found, KIT, HitsSettings())):
+    for hits in (found, repair_hits(ArrayAudio(mix.astype(np.float32), RATE), found, HitsSettings())):
         assert hits.time_s[hits.note == Piece.KICK.note] == pytest.approx(starts_s, abs=0.012)
 
 

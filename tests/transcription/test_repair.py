@@ -4,10 +4,9 @@ import pytest
 from benchmarks.effects import at_level
 from benchmarks.songs import read_song, song_folders
 from benchmarks.transcription import f_measure, matches, tally
-from drumsep.drums.builtin import builtin_kit
+from drumsep.drums.bands import stft_for
 from drumsep.drums.detection.presence import hits_by_stem
 from drumsep.drums.hits import Hits
-from drumsep.drums.hits_model.bands import stft_for
 from drumsep.drums.hits_model.repair import repair
 from drumsep.drums.hits_model.settings import HitsSettings
 
@@ -19,7 +18,7 @@ def spectrogram(samples):
 
 
 def repaired(samples, hits, **settings):
-    return repair(spectrogram(samples), RATE, hits, builtin_kit(), HitsSettings(**settings))
+    return repair(spectrogram(samples), RATE, hits, HitsSettings(**settings))
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +101,7 @@ def test_tiny_blocks(song, length, count):
 
 def test_tensors_give_the_same_hits(mix, careless):
     torch = pytest.importorskip("torch")
-    result = repair(torch.tensor(spectrogram(mix)), RATE, careless[0], builtin_kit(), HitsSettings())
+    result = repair(torch.tensor(spectrogram(mix)), RATE, careless[0], HitsSettings())
     assert result.hits.time_s == pytest.approx(repaired(mix, careless[0]).hits.time_s, abs=1e-4)
 
 

@@ -89,7 +89,7 @@ def separate_blocks(
 
 
 def repair_hits(
-    audio: Audio, hits: Hits, kit: Kit, settings: HitsSettings | PaperSettings, progress: Progress = quiet
+    audio: Audio, hits: Hits, settings: HitsSettings | PaperSettings, progress: Progress = quiet
 ) -> Hits:
     """The hits that `separate_blocks` would use, without the cost of stems. Only `hits` repairs."""
     if isinstance(settings, PaperSettings):
@@ -97,7 +97,7 @@ def repair_hits(
     rate = audio.sample_rate
 
     def repair(mixture: np.ndarray, own: Hits) -> Hits:
-        return model.repaired(mixture, rate, own, kit, settings) if len(own) else own
+        return model.repaired(mixture, rate, own, settings) if len(own) else own
 
     blocks = _each_block(audio, hits, settings, repair, "Repairing", progress)
     return Hits.join(
@@ -119,12 +119,8 @@ def _each_block(
 
     def run(start: int, stop: int) -> tuple[int, int, int, T]:
         first, last = max(0, start - round(BEFORE_S * rate)), min(audio.length, stop + round(AFTER_S * rate))
-        return (
-            first,
-            start,
-            stop,
-            work(audio.read(first, last), hits.between(first / rate, last / rate).shifted(-first / rate)),
-        )
+        own = hits.between(first / rate, last / rate).shifted(-first / rate)
+        return first, start, stop, work(audio.read(first, last), own)
 
     progress(stage, 0.0)
     largest = audio.channels * max(stop - start for start, stop in spans)

@@ -6,8 +6,8 @@ import numpy as np
 
 from drumsep.audio import Audio
 from drumsep.backend import rfft
+from drumsep.drums.bands import Bands, stft_for
 from drumsep.drums.hits import Hits
-from drumsep.drums.hits_model.bands import Bands, stft_for
 
 REST_S = 8.0
 """A longer wait between hits is left out of every fit."""

@@ -5,11 +5,11 @@ from itertools import pairwise
 import numpy as np
 
 from drumsep.audio import Audio
+from drumsep.drums.bands import stft_for
 from drumsep.drums.detection.levels import Levels
 from drumsep.drums.detection.passage import Passage
 from drumsep.drums.detection.presence import hits_by_stem
 from drumsep.drums.hits import Hits
-from drumsep.drums.hits_model.bands import stft_for
 from drumsep.drums.kit import Kit
 from drumsep.drums.onsets import read_mono
 from drumsep.progress import Progress, quiet

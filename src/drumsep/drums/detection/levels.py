@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from drumsep.backend import Array, like, namespace, to_numpy
-from drumsep.drums.hits_model.bands import Bands, stft_for
+from drumsep.drums.bands import Bands, stft_for
 
 Region = tuple[float, float]
 """From and to, in Hz."""

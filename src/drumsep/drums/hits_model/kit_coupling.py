@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from drumsep.backend import Array, like, namespace, pad, to_numpy
-from drumsep.drums.hits_model.bands import Bands
+from drumsep.drums.bands import Bands
 from drumsep.drums.hits_model.knots import triangles
 from drumsep.drums.hits_model.placement import lags_of
 from drumsep.drums.hits_model.voices import Voice

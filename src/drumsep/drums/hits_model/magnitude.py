@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from drumsep.backend import Array, like, moving_average, namespace, to_numpy
-from drumsep.drums.hits_model.bands import Bands, stft_for
+from drumsep.drums.bands import Bands, stft_for
 from drumsep.drums.hits_model.kit_coupling import KitCoupling
 from drumsep.drums.hits_model.midi_coupling import MidiCoupling
 from drumsep.drums.hits_model.placement import TAP_SHARES, Placement

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from drumsep.backend import Array, like, to_numpy
+from drumsep.drums.bands import bandwidth_hz, stft_for
 from drumsep.drums.fit import Estimate, Fit
 from drumsep.drums.hits import Hits
-from drumsep.drums.hits_model.bands import bandwidth_hz, stft_for
 from drumsep.drums.hits_model.channels import principal_channels
 from drumsep.drums.hits_model.layer import Layer
 from drumsep.drums.hits_model.magnitude import Design, MagnitudeModel
@@ -41,10 +41,10 @@ HIGH = Design(
 the same would hand the background the cymbals' wash."""
 
 
-def repaired(mixture: Array, sample_rate: int, hits: Hits, kit: Kit, settings: HitsSettings) -> Hits:
+def repaired(mixture: Array, sample_rate: int, hits: Hits, settings: HitsSettings) -> Hits:
     """The hits that `estimate` would use."""
     spectrogram = stft_for(sample_rate).forward(principal_channels(mixture)[0][:1])
-    return _repair(spectrogram, sample_rate, hits, kit, settings).hits
+    return _repair(spectrogram, sample_rate, hits, settings).hits
 
 
 def estimate(
@@ -61,7 +61,7 @@ def estimate(
     stft = stft_for(sample_rate)
     signal, remix = principal_channels(mixture)
     spectrogram = stft.forward(signal)
-    mended = _repair(spectrogram, sample_rate, hits, kit, settings)
+    mended = _repair(spectrogram, sample_rate, hits, settings)
     fit = Fit(mended.hits, {}, added=mended.added, dropped=mended.dropped)
     voices = voices_of(mended.hits, kit)
     if not voices:
@@ -105,8 +105,8 @@ def estimate(
     return Estimate(stems, fit)
 
 
-def _repair(spectrogram: Array, sample_rate: int, hits: Hits, kit: Kit, settings: HitsSettings) -> Repair:
-    return repair(spectrogram, sample_rate, hits, kit, settings) if settings.repair else Repair(hits)
+def _repair(spectrogram: Array, sample_rate: int, hits: Hits, settings: HitsSettings) -> Repair:
+    return repair(spectrogram, sample_rate, hits, settings) if settings.repair else Repair(hits)
 
 
 def _layers(

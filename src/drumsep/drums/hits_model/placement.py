@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from drumsep.backend import Array, like, namespace, sum_by
-from drumsep.drums.hits_model.bands import Bands
+from drumsep.drums.bands import Bands
 from drumsep.drums.hits_model.voices import METAL, RINGING, Voice
 from drumsep.drums.pieces import Piece
 

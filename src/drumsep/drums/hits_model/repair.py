@@ -17,7 +17,6 @@ from drumsep.drums.detection.levels import Levels
 from drumsep.drums.detection.presence import audible
 from drumsep.drums.hits import Hits
 from drumsep.drums.hits_model.settings import HitsSettings
-from drumsep.drums.kit import Kit
 from drumsep.factor.tweedie import estimate_dispersion
 
 SWEEPS = 6
@@ -38,7 +37,7 @@ class Repair:
     """φ3 after each sweep."""
 
 
-def repair(spectrogram: Array, sample_rate: int, hits: Hits, kit: Kit, settings: HitsSettings) -> Repair:
+def repair(spectrogram: Array, sample_rate: int, hits: Hits, settings: HitsSettings) -> Repair:
     """The hits that a block's spectrogram, on the grid of `stft_for`, really holds."""
     levels = Levels(spectrogram[0], sample_rate)
     if not audible(levels, hits):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from drumsep.backend import Array, moving_average, namespace, to_numpy
-from drumsep.drums.hits_model.bands import FRAME_S, Bands, stft_for
+from drumsep.drums.bands import FRAME_S, Bands, stft_for
 
 PASSAGE_FRAMES = 2 * round(4 / FRAME_S) + 1
 MOMENT_FRAMES = 25

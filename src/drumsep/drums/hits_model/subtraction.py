@@ -36,11 +36,13 @@ def high_waves(
     voices = [voice for voice in rough.voices if voice.piece != Piece.KICK]
     estimate = _rough_estimate(spectrogram[:1], subband, rough, None)
 
-    def repeats(voice: Voice) -> bool:
-        some = voice.time_s[np.unique(np.linspace(0, len(voice.time_s) - 1, 10).astype(int))]
+    def repeats(voice: Voice, count: int) -> bool:
+        # Drawn at random, as evenly spaced hits can all be the same stroke of a loop.
+        some = np.sort(np.random.default_rng(0).permutation(voice.time_s)[:count])
         return len(some) >= FEWEST_HITS and np.median(align_hits(estimate, some, subband)[1]) > REPEATS
 
-    sampled = list(filter(repeats, voices))
+    # A few hits rule most voices out cheaply. It takes more to tell one sample from a looped live bar.
+    sampled = [voice for voice in voices if repeats(voice, 10) and repeats(voice, 36)]
     if not sampled:
         return []
     if spectrogram.shape[0] > 1:

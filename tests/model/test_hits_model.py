@@ -199,3 +199,19 @@ def test_a_looped_live_bar_is_not_taken_for_a_sample(studio):
     factors = estimate(mix, studio.rate, hits, studio.foreign_kit, HitsSettings(repair=False)).fit.factors
     assert "low.waveform.38" in factors
     assert "high.waveform.38" not in factors
+
+
+def test_round_robins_are_subtracted_and_still_masked(studio):
+    """Each snare hit is a shared sample with noise of its own, as from a library of many takes."""
+    sounds = studio.sounds()
+    shared = sounds[Piece.SNARE]
+    takes = [
+        studio.song(sounds | {Piece.SNARE: shared + studio.one_shot(seed, 0, 0.05, 1) / 3})
+        for seed in range(10)
+    ]
+    song = takes[0]
+    hit = np.minimum(np.maximum(np.arange(song.mix.shape[1]) / song.rate - 0.45, 0) // 0.8, 9).astype(int)
+    song.pieces["snare"] = np.choose(hit, [take.pieces["snare"] for take in takes])
+    factors = fit(song, studio.foreign_kit).fit.factors
+    assert "high.waveform.38" in factors
+    assert 38 in factors["low.gain_note"]

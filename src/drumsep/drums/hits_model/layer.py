@@ -8,6 +8,7 @@ from drumsep.drums.hits_model.settings import HitsSettings
 from drumsep.drums.hits_model.subband import Subband
 from drumsep.drums.hits_model.voices import MANY_HITS, Voice
 from drumsep.drums.hits_model.wave import Wave
+from drumsep.drums.hits_model.waveform import render
 from drumsep.tf.wiener import wiener_masks
 
 HOLE_FRAMES = 61
@@ -74,7 +75,8 @@ class Layer:
         return spectrogram
 
     def _add_waveforms(self, spectrogram: Array, notes: Collection[int]) -> None:
-        if signals := [wave.signal for note, wave in self.waves.items() if note in notes]:
-            spectrogram[..., : self.subband.stft.bins] += self.subband.spectrogram(
-                sum(signals[1:], signals[0])
-            )
+        if waves := [wave for note, wave in self.waves.items() if note in notes]:
+            stft, (channels, frames, _) = self.subband.stft, spectrogram.shape
+            shape, example = (channels, frames * stft.hop - stft.lead), waves[0].waveform
+            silence = namespace(example).zeros(shape, dtype=example.dtype, device=example.device)
+            spectrogram[..., : stft.bins] += self.subband.spectrogram(render(waves, silence))

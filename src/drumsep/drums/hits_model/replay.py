@@ -10,7 +10,7 @@ PHASES = 16
 """Delays are rounded to this fraction of a sample, which errs by −25 dB at the Nyquist frequency."""
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=6)
 def _delays(length: int) -> np.ndarray:
     """(phases, 1, bins): the spectrum of each fractional delay."""
     turns = np.outer(np.arange(PHASES) / PHASES, np.arange(length // 2 + 1) / length)

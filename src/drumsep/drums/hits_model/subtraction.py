@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from drumsep.backend import Array, add_at, namespace
+from drumsep.backend import Array, namespace
 from drumsep.drums.hits_model.deviation import deviations
 from drumsep.drums.hits_model.first_guess import align_hits, first_guess
 from drumsep.drums.hits_model.magnitude import MagnitudeModel
@@ -25,8 +25,10 @@ STRAY_S = 0.012
 BACKBEAT = {Piece.SNARE, Piece.STICK, Piece.CLAP}
 METAL_FROM_HZ = 350
 REPEATS = 0.4
-"""The correlation between hits, in the high band, above which a voice is taken to be a sample. Acoustic
+"""The correlation between hits, in the high band, above which a voice gets a waveform there. Acoustic
 drums mostly measure under 0.3 there, and samples over 0.5."""
+EXACT = 0.65
+"""The same once the other voices are subtracted, above which every hit is taken to be one recording."""
 
 
 def high_waves(
@@ -36,25 +38,37 @@ def high_waves(
     voices = [voice for voice in rough.voices if voice.piece != Piece.KICK]
     estimate = _rough_estimate(spectrogram[:1], subband, rough, None)
 
-    def repeats(voice: Voice, count: int) -> bool:
-        # Drawn at random, as evenly spaced hits can all be the same stroke of a loop.
-        some = np.sort(np.random.default_rng(0).permutation(voice.time_s)[:count])
-        return len(some) >= FEWEST_HITS and np.median(align_hits(estimate, some, subband)[1]) > REPEATS
-
     # A few hits rule most voices out cheaply. It takes more to tell one sample from a looped live bar.
-    sampled = [voice for voice in voices if repeats(voice, 10) and repeats(voice, 36)]
-    if not sampled:
+    alike = [v for v in voices if all(_likeness(v, estimate, subband, n) > REPEATS for n in (10, 36))]
+    if not alike:
         return []
     if spectrogram.shape[0] > 1:
         others = _rough_estimate(spectrogram[1:], subband, rough, None)
         estimate = namespace(estimate).concat([estimate, others])
-    fit = _Rounds(
-        subband.signal(spectrogram), subband, Stft(subband.size // 2, subband.size // 4), settings, {}
-    )
+    signal = subband.signal(spectrogram)
+    fit = _Rounds(signal, subband, Stft(subband.size // 2, subband.size // 4), settings, {})
     # Little of the band is up here, so the solver has less to do.
     rounds, steps = max(1, settings.waveform_rounds - 1), max(1, settings.solver_steps - 1)
-    guesses = [first_guess(voice, estimate, subband) for voice in sampled]
-    return [replace(wave, sampled=True) for wave in fit.run(guesses, voices, rounds, steps, own_kit=False)]
+    guesses = [first_guess(voice, estimate, subband) for voice in alike]
+    waves = fit.run(guesses, voices, rounds, steps, own_kit=False)
+
+    # Layers and round robins are alike enough to be worth subtracting, but leave plenty to mask.
+    left = signal - render(waves, signal)
+    likeness = {
+        wave.voice: _likeness(wave.voice, left[:1] + render([wave], signal)[:1], subband, 16)
+        for wave in waves
+        if len(wave.listed) >= FEWEST_HITS
+    }
+    typical = float(np.median([*likeness.values()] or [0]))
+    for wave in waves:
+        wave.sampled = likeness.get(wave.voice, typical) > EXACT
+    return [wave for wave in waves if likeness.get(wave.voice, typical) > REPEATS / 2]
+
+
+def _likeness(voice: Voice, signal: Array, subband: Subband, count: int) -> float:
+    """The median correlation among some hits, drawn at random: evenly spaced ones can repeat with a loop."""
+    some = np.sort(np.random.default_rng(0).permutation(voice.time_s)[:count])
+    return float(np.median(align_hits(signal, some, subband)[1])) if len(some) >= FEWEST_HITS else 0.0
 
 
 def low_waves(
@@ -67,6 +81,7 @@ def low_waves(
 ) -> list[Wave]:
     """Every drum with a skin repeats down here, more or less. The waves `above` give exact times."""
     known = {wave.voice.note: wave.replay.positions * (subband.sample_rate / above_rate) for wave in above}
+    sampled = {wave.voice.note for wave in above if wave.sampled}
     voices = [voice for voice in rough.voices if voice.piece not in METAL]
 
     def guess(voices: Sequence[Voice], subband: Subband) -> list[Wave]:
@@ -85,15 +100,15 @@ def low_waves(
     waves = fit.run(waves, voices, settings.waveform_rounds, settings.solver_steps, own_kit=own_kit)
     if waves:
         for wave in waves:
-            wave.sampled = wave.voice.note in known or _is_programmed(rough.voices, known)
+            wave.sampled = wave.voice.note in sampled or _is_programmed(rough.voices, sampled)
         changes = deviations(waves, weigh(signal, waves, stft), subband.sample_rate)
         for wave, stretches in zip(waves, changes, strict=True):
-            add_at(wave.signal, wave.replay.starts, stretches)
+            wave.deviations = stretches
 
-    if metal := [voice for voice in rough.voices if voice.piece in METAL and voice.note in known]:
+    if metal := [voice for voice in rough.voices if voice.piece in METAL and voice.note in sampled]:
         # Sampled metal comes last, and keeps off the bottom, where it would take the kick's tail.
         upper = replace(subband, from_hz=METAL_FROM_HZ)
-        left = upper.signal(subband.spectrogram(signal - sum(wave.signal for wave in waves)))
+        left = upper.signal(subband.spectrogram(signal - render(waves, signal)))
         fit = _Rounds(left, upper, stft, settings, known)
         found = fit.run(
             guess(metal, upper), [], settings.waveform_rounds, settings.solver_steps, own_kit=False
@@ -162,8 +177,6 @@ class _Rounds:
         # A voice whose hits stray far more than the others' is chasing the band: leave it to the mask.
         widest = max(3 * min((wave.scatter for wave in waves), default=0), STRAY_S * rate)
         waves = [wave for wave in waves if wave.match or wave.scatter <= widest]
-        for wave in waves:
-            wave.signal = render([wave], signal)
         return waves
 
     def _with_kit(self, waves: list[Wave], voices: Sequence[Voice], own_kit: bool) -> list[Wave]:

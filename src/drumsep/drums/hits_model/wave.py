@@ -36,8 +36,8 @@ class Wave:
     """The waveform's prior mean: that sample, equalised and enveloped."""
     match: str | None = None
     """The sample's name, if it is the record's own."""
-    signal: Array = None
-    """All the hits, once the fit is done."""
+    deviations: Array = None
+    """(hits, channels, length): how each hit differs from the waveform, where it may."""
 
     @property
     def errors(self) -> np.ndarray:

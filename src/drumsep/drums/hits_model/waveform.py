@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from drumsep.backend import Array, irfft, like, moving_average, namespace, pad, rfft, to_numpy
+from drumsep.backend import Array, add_at, irfft, like, moving_average, namespace, pad, rfft, to_numpy
 from drumsep.drums.hits_model.replay import Replay, around_zero, peaks, within_turn
 from drumsep.drums.hits_model.wave import REACH_S, Wave
 from drumsep.factor.solvers import conjugate_gradient
@@ -60,6 +60,8 @@ def render(waves: Sequence[Wave], example: Array, waveforms: Sequence[Array] | N
     signal = namespace(example).zeros_like(example)
     for index, wave in enumerate(waves):
         wave.replay.add(signal, wave.waveform if waveforms is None else waveforms[index])
+        if wave.deviations is not None:
+            add_at(signal, wave.replay.starts, wave.deviations)
     return signal
 
 

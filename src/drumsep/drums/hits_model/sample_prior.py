@@ -93,7 +93,9 @@ class _Evidence:
     def __init__(self, wave: Wave, weights: Weights, sample_rate: float) -> None:
         self._stft, self._rate, self._example = weights.stft, sample_rate, wave.waveform
         self._length = wave.replay.length
-        precision = weights.precision(wave.replay) + 1e-20
+        precision = weights.precision(wave.replay)
+        # Cells past the block's end have none, and must not blow up what is divided by it.
+        precision += 1e-7 * namespace(precision).max(precision) + 1e-12
         current = self._stft.forward(wave.waveform)
         self._value = to_numpy(
             current + self._stft.forward(wave.replay.adjoint(weights.residual)) / precision

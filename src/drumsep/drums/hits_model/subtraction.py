@@ -40,7 +40,9 @@ def high_waves(
 
     # A few hits rule most voices out cheaply. It takes more to tell one sample from a looped live bar.
     alike = [v for v in voices if all(_likeness(v, estimate, subband, n) > REPEATS for n in (10, 36))]
-    if not alike:
+    # The full rate is dear, and a few toms whose partials ring alike are not worth it.
+    share = sum(len(voice.time_s) for voice in alike) / max(1, sum(len(voice.time_s) for voice in voices))
+    if share < 0.2 and not any(voice.piece in BACKBEAT for voice in alike):
         return []
     if spectrogram.shape[0] > 1:
         others = _rough_estimate(spectrogram[1:], subband, rough, None)

@@ -27,8 +27,8 @@ from drumsep.progress import Progress, quiet
 BEFORE_S, AFTER_S = 1.5, 0.5
 """The context that a block is fitted with: earlier hits ring into it, and its last ones ring on."""
 FADE_S = 0.05
-MOST_SAMPLES = 14e6
-"""Over all the blocks in work at a time, however many cores there are: a little over a gigabyte."""
+MOST_SAMPLES = 9e6
+"""Over all the blocks in work at a time, however many cores there are: about a gigabyte."""
 
 T = TypeVar("T")
 

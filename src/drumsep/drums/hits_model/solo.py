@@ -4,6 +4,8 @@ import numpy as np
 
 from drumsep.backend import Array, moving_average, namespace, to_numpy
 from drumsep.drums.bands import FRAME_S, Bands, stft_for
+from drumsep.drums.onsets import running_mean
+from drumsep.tf.stft import power
 
 PASSAGE_FRAMES = 2 * round(4 / FRAME_S) + 1
 MOMENT_FRAMES = 25
@@ -25,8 +27,9 @@ def background_kept(drums: Array, mixture: Array, sample_rate: int) -> np.ndarra
     bands = Bands(stft_for(sample_rate), sample_rate, 80, 4000, 1000)
     stop = bands.edges[-1]
     xp, lower = namespace(drums), drums[..., :stop]
-    own, rest = (to_numpy(xp.sum(xp.abs(part) ** 2, axis=0)) for part in (lower, mixture[..., :stop] - lower))
-    faint = _passage(rest.sum(axis=1)) < 0.25 * _passage(own.sum(axis=1))
+    own, rest = (to_numpy(xp.sum(power(part), axis=0)) for part in (lower, mixture[..., :stop] - lower))
+    own_level, rest_level = (running_mean(part.sum(axis=1), PASSAGE_FRAMES) for part in (own, rest))
+    faint = rest_level < 0.25 * own_level
     if not faint.any():
         return np.ones(len(own), np.float32)
     audible = AUDIBLE * own.sum(axis=1).mean()
@@ -34,17 +37,7 @@ def background_kept(drums: Array, mixture: Array, sample_rate: int) -> np.ndarra
     for lag in 1 << np.arange(7):
         envelope[lag:] = np.maximum(envelope[lag:], DECAY ** int(lag) * envelope[:-lag])
     excess = np.maximum(rest - 2 * envelope, 0).sum(axis=1)
-    absent = np.clip((0.5 - _passage(excess > audible)) / 0.1, 0, 1) * faint
+    absent = np.clip((0.5 - running_mean(1.0 * (excess > audible), PASSAGE_FRAMES)) / 0.1, 0, 1) * faint
     outside, whole = (moving_average(part, MOMENT_FRAMES, 0) for part in (excess, rest.sum(axis=1)))
     kept = np.clip(outside / (STICKS_OUT * whole + 1e-20), 0, 1) ** 2
-    return 1 - moving_average(absent.astype(np.float32), 9, 0) / moving_average(np.ones_like(kept), 9, 0) * (
-        1 - kept
-    )
-
-
-def _passage(values: np.ndarray) -> np.ndarray:
-    """The mean over the passage around each frame."""
-    totals, counts = (
-        moving_average(part, PASSAGE_FRAMES, 0) for part in (1.0 * values, np.ones(len(values)))
-    )
-    return totals / counts
+    return 1 - running_mean(absent.astype(np.float32), 9) * (1 - kept)

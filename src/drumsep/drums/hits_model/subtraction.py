@@ -36,7 +36,8 @@ def high_waves(
 ) -> list[Wave]:
     """Only samples repeat up here. Kicks are left out: they would lock on the hi-hat played with them."""
     voices = [voice for voice in rough.voices if voice.piece != Piece.KICK]
-    estimate = _rough_estimate(spectrogram[:1], subband, rough, None)
+    mask = rough.bands.spread(_rough_mask(rough), subband.stft.bins)
+    estimate = subband.signal(spectrogram[:1, :, : subband.stft.bins] * mask)
 
     # A few hits rule most voices out cheaply. It takes more to tell one sample from a looped live bar.
     alike = [v for v in voices if all(_likeness(v, estimate, subband, n) > REPEATS for n in (10, 36))]
@@ -45,7 +46,7 @@ def high_waves(
     if share < 0.2 and not any(voice.piece in BACKBEAT for voice in alike):
         return []
     if spectrogram.shape[0] > 1:
-        others = _rough_estimate(spectrogram[1:], subband, rough, None)
+        others = subband.signal(spectrogram[1:, :, : subband.stft.bins] * mask)
         estimate = namespace(estimate).concat([estimate, others])
     signal = subband.signal(spectrogram)
     fit = _Rounds(signal, subband, Stft(subband.size // 2, subband.size // 4), settings, {})
@@ -85,12 +86,14 @@ def low_waves(
     known = {wave.voice.note: wave.replay.positions * (subband.sample_rate / above_rate) for wave in above}
     sampled = {wave.voice.note for wave in above if wave.sampled}
     voices = [voice for voice in rough.voices if voice.piece not in METAL]
+    mask = _rough_mask(rough)
+
+    def masked(voice: Voice) -> Array:
+        return spectrogram * rough.bands.spread(mask * rough.share([voice.note]), spectrogram.shape[-1])
 
     def guess(voices: Sequence[Voice], subband: Subband) -> list[Wave]:
         return [
-            first_guess(
-                voice, _rough_estimate(spectrogram, subband, rough, voice), subband, known.get(voice.note)
-            )
+            first_guess(voice, subband.signal(masked(voice)), subband, known.get(voice.note))
             for voice in voices
             if len(voice.time_s) >= FEWEST_HITS
         ]
@@ -101,8 +104,9 @@ def low_waves(
     own_kit = any(wave.match for wave in above)
     waves = fit.run(waves, voices, settings.waveform_rounds, settings.solver_steps, own_kit=own_kit)
     if waves:
+        programmed = _is_programmed(rough.voices, sampled)
         for wave in waves:
-            wave.sampled = wave.voice.note in sampled or _is_programmed(rough.voices, sampled)
+            wave.sampled = programmed or wave.voice.note in sampled
         changes = deviations(waves, weigh(signal, waves, stft), subband.sample_rate)
         for wave, stretches in zip(waves, changes, strict=True):
             wave.deviations = stretches
@@ -131,15 +135,9 @@ def _is_programmed(voices: Sequence[Voice], sampled: Collection[int]) -> bool:
     return any(voice.note in sampled for voice in witnesses)
 
 
-def _rough_estimate(
-    spectrogram: Array, subband: Subband, rough: MagnitudeModel, voice: Voice | None
-) -> Array:
-    """One voice, or all, as the first magnitude fit separates it."""
-    mask = wiener_masks([rough.drums(), rough.background()], 1.5)[0]
-    if voice:
-        mask *= rough.share([voice.note])
-    bins = subband.stft.bins
-    return subband.signal(spectrogram[..., :bins] * rough.bands.spread(mask, bins))
+def _rough_mask(rough: MagnitudeModel) -> Array:
+    """The drums' share of each band, as the first magnitude fit separates them."""
+    return wiener_masks([rough.drums(), rough.background()], 1.5)[0]
 
 
 class _Rounds:
@@ -178,8 +176,7 @@ class _Rounds:
                     wave.resize(2 * wave.replay.length)
         # A voice whose hits stray far more than the others' is chasing the band: leave it to the mask.
         widest = max(3 * min((wave.scatter for wave in waves), default=0), STRAY_S * rate)
-        waves = [wave for wave in waves if wave.match or wave.scatter <= widest]
-        return waves
+        return [wave for wave in waves if wave.match or wave.scatter <= widest]
 
     def _with_kit(self, waves: list[Wave], voices: Sequence[Voice], own_kit: bool) -> list[Wave]:
         signal, subband = self._signal, self._subband
